@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.28)
+project(lull VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_compile_options(-Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)  # GCC 12 misreads std::string
+
+include(cmake/dependencies.cmake)
+include(cmake/emitted_library.cmake)
+
+# The command finds its data at ../share/lull.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/lull")
+foreach(data runtime autotune/tuned bench/workloads.csv)
+  cmake_path(GET data FILENAME name)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${data}" "${PROJECT_BINARY_DIR}/share/lull/${name}" SYMBOLIC)
+endforeach()
+
+add_subdirectory(runtime)
+add_subdirectory(harness)
+add_subdirectory(generators)
+add_subdirectory(autotune)
+
+enable_testing()
+add_subdirectory(tests)
+add_subdirectory(bench)

@@ -1,0 +1,40 @@
+// What the tuner and its runner say to each other: one JSON line each way for each request.
+#pragma once
+
+#include "call_json.h"
+
+namespace lull::autotune {
+
+/// A kernel that the runner loads from a shared library.
+struct Loadable {
+  std::string name, file, symbol;
+  int parameters = 0, trainable = 0;
+};
+
+enum class Task : std::uint8_t {
+  plan,   // name the kernels that the call uses
+  check,  // the first variant must match the reference, and the others its every bit
+  time,   // time the variants within the call, interleaved
+};
+
+struct Request {
+  Task task{};
+  harness::Call call;
+  int threads = 1;
+  std::vector<Loadable> kernels{};   // all that the call needs
+  std::vector<Loadable> variants{};  // each in turn stands in for the kernel of its name
+  int rounds = 0;                    // at most; at least two are run
+  double seconds = 0;                // after which no further round starts
+};
+
+struct Answer {
+  std::string error{};
+  std::vector<std::string> kernels{};
+  std::vector<std::vector<double>> seconds{};  // by variant, then round
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Loadable, name, file, symbol, parameters, trainable)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, task, call, threads, kernels, variants, rounds, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, error, kernels, seconds)
+
+}  // namespace lull::autotune

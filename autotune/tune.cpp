@@ -1,0 +1,182 @@
+#include "tune.h"
+
+#include <cmath>
+#include <fstream>
+#include <numeric>
+
+#include "emit/progress.h"
+#include "ratios.h"
+#include "search.h"
+#include "testbed.h"
+#include "workloads.h"
+
+namespace lull::autotune {
+namespace {
+
+using harness::Stopwatch;
+
+/// One schedule to tune, through one kernel that uses it.
+struct Subject {
+  const CatalogEntry* kernel = nullptr;
+  std::vector<Call> calls;  // smallest first
+  double weight = 0;
+};
+
+double size_of(const Call& call) { return std::reduce(call.shape.begin(), call.shape.end(), 1.0, std::multiplies()); }
+
+class Tuner {
+ public:
+  explicit Tuner(const TuneOptions& options)
+      : options_(options),
+        file_(options.directory / (emit::machine_name() + ".json")),
+        testbed_(options.target, emit::TunedSchedules(exists(file_) ? std::optional(file_) : std::nullopt), options.threads) {
+    create_directories(options.directory);
+    if (!options.log.empty()) log_.open(options.log, std::ios::app);
+    if (!log_) throw std::runtime_error("cannot write " + options.log.string());
+  }
+
+  void run() {
+    const std::map<std::string, Subject> subjects = find_subjects();
+    double weight_left = 0;
+    for (const auto& [name, subject] : subjects) weight_left += subject.weight;
+    for (const auto& [name, subject] : subjects) {
+      const double share = (options_.seconds - watch_.seconds()) * subject.weight / weight_left;
+      weight_left -= subject.weight;
+      const std::string outcome = share > 0 ? tune(name, subject, share) : "no time left";
+      progress_.clear();
+      fmt::print("{}: {}\n", name, outcome);
+    }
+    fmt::print("{} winners saved in {}\n", winners_, file_.string());
+  }
+
+ private:
+  std::map<std::string, Subject> find_subjects() {
+    std::map<std::string, Subject> subjects;
+    for (const auto& [row, call] : harness::read_workloads(options_.workload)) {
+      // Which kernels a call uses depends on its sizes, so this makes its operands.
+      for (const std::string& name : testbed_.kernels_used_by(call)) {
+        const auto kernel = std::ranges::find(options_.kernels, name, &CatalogEntry::name);
+        if (kernel == options_.kernels.end()) continue;
+        if (generators::schedule_space(kernel->key, options_.target.halide).knobs.empty()) continue;
+        Subject& subject = subjects[generators::schedule_name(kernel->key)];
+        if (subject.kernel == nullptr) subject.kernel = &*kernel;
+        const bool is_new = std::ranges::count(subject.calls, call.shape, &Call::shape) == 0;
+        if (subject.kernel == &*kernel && is_new) subject.calls.push_back(call);
+      }
+    }
+    if (subjects.empty()) throw std::runtime_error("the workload uses none of the chosen kernels that have knobs");
+    for (auto& [name, subject] : subjects) {
+      std::ranges::sort(subject.calls, {}, size_of);
+      // More calls take longer to time, and more knobs longer to search.
+      const auto knobs = generators::schedule_space(subject.kernel->key, options_.target.halide).knobs.size();
+      subject.weight = static_cast<double>(knobs * knobs) * std::sqrt(subject.calls.size());
+    }
+    return subjects;
+  }
+
+  std::string tune(const std::string& name, const Subject& subject, double seconds) {
+    constexpr double kSearchShare = 0.8;  // the rest is for the race
+    const CatalogEntry& kernel = *subject.kernel;
+    const Knobs incumbent = testbed_.incumbent(kernel);
+    Search search(generators::schedule_space(kernel.key, options_.target.halide), incumbent);
+    int trials = 0;
+    for (const Stopwatch spent; spent.seconds() < kSearchShare * seconds;) {
+      std::vector<Knobs> batch;
+      for (std::optional<Knobs> next; std::ssize(batch) < harness::core_count() && (next = search.propose());) batch.push_back(*next);
+      if (batch.empty()) break;
+      testbed_.compile(kernel, batch);
+      for (const Knobs& candidate : batch) {
+        progress_.show(watch_.seconds() / options_.seconds, name);
+        if (const auto cost = trial(subject, incumbent, candidate)) search.record(candidate, *cost);
+        ++trials;
+      }
+    }
+
+    const auto winner = race(subject, incumbent, search.finalists(3), (1 - kSearchShare) * seconds);
+    if (!winner) return fmt::format("kept {} after {} trials", generators::to_string(incumbent), trials);
+    save(name, winner->second);
+    return fmt::format("{:.2f}x with {} after {} trials", 1 / winner->first, generators::to_string(winner->second), trials);
+  }
+
+  /// The candidate's cost, or nothing if it is rejected.
+  std::optional<double> trial(const Subject& subject, const Knobs& incumbent, const Knobs& candidate) {
+    constexpr double kHopeless = 1.25;
+    const CatalogEntry& kernel = *subject.kernel;
+    try {
+      std::mt19937_64 random(1);
+      testbed_.check(kernel, candidate, harness::random_call_for(kernel.key, random));
+      testbed_.check(kernel, candidate, subject.calls.front());
+      Ratios ratios;
+      for (const Call& call : subject.calls) {
+        const auto seconds = testbed_.time(kernel, {incumbent, candidate}, call, /*rounds=*/7, /*seconds=*/0.03);
+        log(kernel, candidate, call, "ok", seconds[1]);
+        ratios.add(seconds[1], seconds[0]);
+        if (ratios.cost() > kHopeless) break;
+      }
+      return ratios.cost();
+    } catch (const Rejected& rejection) {
+      reject(kernel, candidate, rejection);
+      return std::nullopt;
+    }
+  }
+
+  /// Times the finalists afresh, since the best of many trials was partly lucky.
+  std::optional<std::pair<double, Knobs>> race(const Subject& subject, const Knobs& incumbent, std::vector<Knobs> field, double seconds) {
+    if (field.empty()) return std::nullopt;
+    std::vector<Ratios> ratios(field.size());
+    field.push_back(incumbent);
+    for (const Call& call : subject.calls) {
+      const auto times = testbed_.time(*subject.kernel, field, call, /*rounds=*/41, 0.5 * seconds / static_cast<double>(subject.calls.size()));
+      for (std::size_t i = 0; i < ratios.size(); ++i) ratios[i].add(times[i], times.back());
+    }
+    const auto best = std::ranges::min_element(ratios, {}, &Ratios::cost);
+    if (!best->is_a_win()) return std::nullopt;
+    const Knobs& winner = field[best - ratios.begin()];
+    try {
+      for (const Call& call : subject.calls) testbed_.check(*subject.kernel, winner, call);
+    } catch (const Rejected& rejection) {
+      reject(*subject.kernel, winner, rejection);
+      return std::nullopt;
+    }
+    return std::pair(best->cost(), winner);
+  }
+
+  void save(const std::string& name, const Knobs& winner) {
+    emit::TunedFile tuned = exists(file_) ? emit::TunedFile::read(file_) : emit::TunedFile{emit::machine_name()};
+    tuned.targets[options_.target.name][name] = winner;
+    tuned.write(file_);
+    ++winners_;
+  }
+
+  void reject(const CatalogEntry& kernel, const Knobs& candidate, const Rejected& rejection) {
+    progress_.clear();
+    fmt::print(stderr, "lull: skipping {} for {}: {}\n", generators::to_string(candidate), kernel.name, rejection.what());
+    log(kernel, candidate, {}, rejection.what(), {});
+  }
+
+  void log(const CatalogEntry& kernel, const Knobs& schedule, const Call& call, const std::string& outcome, const std::vector<double>& seconds) {
+    if (!log_.is_open()) return;
+    const nlohmann::json line{{"format", 1}, {"machine", machine_}, {"target", options_.target.name},
+                              {"kernel", kernel.name}, {"schedule", schedule}, {"shape", call.shape},
+                              {"threads", options_.threads}, {"outcome", outcome}, {"seconds", seconds}};
+    log_ << line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n' << std::flush;
+    if (!log_) throw std::runtime_error("cannot write " + options_.log.string());
+  }
+
+  const TuneOptions& options_;
+  const std::string machine_ = emit::machine_name();
+  const emit::Path file_;
+  Testbed testbed_;
+  std::ofstream log_;
+  emit::Progress progress_{"tuning"};
+  Stopwatch watch_;
+  int winners_ = 0;
+};
+
+}  // namespace
+
+void tune(const TuneOptions& options) {
+  Tuner(options).run();
+}
+
+}  // namespace lull::autotune

@@ -1,0 +1,1 @@
+"""The peers that run in Python: PyTorch eager, torch.compile and ONNX Runtime."""

@@ -1,0 +1,112 @@
+"""ONNX Runtime, with outputs bound ahead of time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import torch
+from onnx import TensorProto, helper, numpy_helper
+
+from .operations import Operation, Value, Values
+from .pytorch import Call
+
+
+@dataclass(frozen=True)
+class Edge:
+    graph: "Graph"
+    name: str
+
+    def __add__(self, other: Value) -> "Edge":
+        return self.graph.node("Add", self, other)
+
+    def __sub__(self, other: Value) -> "Edge":
+        return self.graph.node("Sub", self, other)
+
+    def __mul__(self, other: Value) -> "Edge":
+        return self.graph.node("Mul", self, other)
+
+    def __truediv__(self, other: Value) -> "Edge":
+        return self.graph.node("Div", self, other)
+
+    def __rtruediv__(self, other: Value) -> "Edge":
+        return self.graph.node("Div", other, self)
+
+
+class Graph:
+    """Records the primitives as ONNX nodes."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def constant(self, value: Any) -> Edge:
+        name = f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(value, name))
+        return Edge(self, name)
+
+    def node(self, kind: str, *inputs: Value, **attributes: Any) -> Edge:
+        edges = [self.constant(np.array(x, np.float32)) if isinstance(x, float) else x for x in inputs if x is not None]
+        name = f"node{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, [edge.name for edge in edges], [name], **attributes))
+        return Edge(self, name)
+
+    def sin(self, x: Value) -> Value:
+        return self.node("Sin", x)
+
+    def cos(self, x: Value) -> Value:
+        return self.node("Cos", x)
+
+    def silu(self, x: Value) -> Value:
+        return x * self.node("Sigmoid", x)  # the optimiser fuses this pattern
+
+    def silu_backward(self, dy: Value, x: Value) -> Value:
+        sigmoid = self.node("Sigmoid", x)
+        y = x * sigmoid
+        return dy * (sigmoid + y - y * sigmoid)
+
+    def sum(self, x: Value, axes: list[int]) -> Value:
+        return self.node("ReduceSum", x, self.constant(np.array(axes, np.int64)), keepdims=0, noop_with_empty_axes=1)
+
+    def linear(self, x: Value, weight: Value, bias: Value | None) -> Value:
+        return self.node("Gemm", x, weight, bias, transB=1)
+
+    def matmul(self, a: Value, b: Value, transpose_a: bool, add: Value | None) -> Value:
+        return self.node("Gemm", a, b, add, transA=int(transpose_a))
+
+
+def session(operation: Operation, given: Values) -> Call | None:
+    if given["x"].dtype != torch.float32:
+        return None
+    graph = Graph()
+    fixed = {name: graph.constant(value.numpy()) for name, value in operation.fixed_weights(given).items()}
+    inputs = {name: value for name, value in given.items() if name not in fixed}
+    results = operation(graph, {**{name: Edge(graph, name) for name in inputs}, **fixed})
+    model = helper.make_model(
+        helper.make_graph(
+            graph.nodes,
+            "row",
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, x.shape) for name, x in inputs.items()],
+            [helper.make_tensor_value_info(edge.name, TensorProto.FLOAT, None) for edge in results.values()],
+            graph.constants,
+        ),
+        opset_imports=[helper.make_opsetid("", 21)],
+        ir_version=10,
+    )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    runner = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+
+    first = runner.run(None, {name: value.numpy() for name, value in inputs.items()})
+    outputs = {name: torch.empty(value.shape) for name, value in zip(results, first, strict=True)}
+    binding = runner.io_binding()
+    for name, value in inputs.items():
+        binding.bind_cpu_input(name, value.numpy())
+    for name, value in outputs.items():
+        binding.bind_output(results[name].name, "cpu", 0, np.float32, value.shape, value.data_ptr())
+
+    def call() -> Values:
+        runner.run_with_iobinding(binding)
+        return outputs
+
+    return call

@@ -1,0 +1,93 @@
+"""The benchmarked operations, written once for any library that offers `Primitives`."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+Value = Any  # a library's tensor, with the arithmetic operators
+Values = dict[str, Value]
+TWO_PI = 2 * math.pi
+
+
+class Primitives(Protocol):
+    def sin(self, x: Value) -> Value: ...
+    def cos(self, x: Value) -> Value: ...
+    def silu(self, x: Value) -> Value: ...
+    def silu_backward(self, dy: Value, x: Value) -> Value: ...
+    def sum(self, x: Value, axes: list[int]) -> Value: ...
+    def linear(self, x: Value, weight: Value, bias: Value | None) -> Value: ...
+    def matmul(self, a: Value, b: Value, transpose_a: bool, add: Value | None) -> Value: ...
+
+
+@dataclass(frozen=True)
+class Operation:
+    """Operands and results have the names that lull-bench gives them."""
+
+    op: str
+    phase: str
+    activation: str
+    other_axes: list[int]  # of the activation's input: all but the channels
+
+    def __call__(self, lib: Primitives, given: Values) -> Values:
+        return self._backward(lib, given) if self.phase == "backward" else self._forward(lib, given)
+
+    def fixed_weights(self, given: Values) -> Values:
+        """Those that a peer may pack ahead of time, as Lull does for inference."""
+        is_inference = self.phase == "forward"
+        return {name: given[name] for name in given if is_inference and name.startswith(("weight", "bias"))}
+
+    def _value(self, lib: Primitives, x: Value, given: Values) -> Value:
+        match self.activation:
+            case "swish":
+                return lib.silu(x)
+            case "hesitation":
+                omega = given["beta"] * TWO_PI
+                return x + given["alpha"] / omega * lib.sin(omega * x)
+            case "snake":
+                sine = lib.sin(given["a"] * x)
+                return x + sine * sine * (1.0 / given["b"])
+        raise ValueError(f"the peers have no formula for {self.activation}")
+
+    def _gradients(self, lib: Primitives, x: Value, dy: Value, given: Values) -> tuple[Value, Values]:
+        """dx, and the terms of the parameters' gradients."""
+        if self.activation == "swish":
+            return lib.silu_backward(dy, x), {}
+        if self.activation == "snake":
+            inverse = 1.0 / given["b"]
+            sine = lib.sin(given["a"] * x)
+            swing = dy * sine * lib.cos(given["a"] * x) * (inverse * 2.0)
+            terms = {"da": swing * x, "db": dy * sine * sine * (inverse * inverse * -1.0)}
+            return dy + swing * given["a"], terms
+        alpha, beta = given["alpha"], given["beta"]
+        theta = x * (beta * TWO_PI)
+        cosine, d = lib.cos(theta), lib.sin(theta) * (1.0 / (beta * TWO_PI))
+        terms = {"dalpha": dy * d, "dbeta": dy * (x * cosine - d) * (alpha / beta)}
+        return dy * (alpha * cosine + 1.0), terms
+
+    def _forward(self, lib: Primitives, given: Values) -> Values:
+        z, up = given["x"], given.get("up")
+        saved = {}
+        if "weight" in given:
+            z = saved["saved"] = lib.linear(given["x"], given["weight"], given.get("bias"))
+        if "weight_up" in given:
+            up = saved["saved_up"] = lib.linear(given["x"], given["weight_up"], None)
+        y = self._value(lib, z, given)
+        return {"y": y if up is None else y * up, **(saved if self.phase == "training" else {})}
+
+    def _backward(self, lib: Primitives, given: Values) -> Values:
+        x, dy = given["x"], given["dy"]
+        z, up = given.get("saved", x), given.get("saved_up", given.get("up"))
+        dz, terms = self._gradients(lib, z, dy if up is None else dy * up, given)
+        results = {name: lib.sum(term, self.other_axes) for name, term in terms.items()}
+        dup = None if up is None else dy * self._value(lib, z, given)
+        if "weight" not in given:
+            return {**results, "dx": dz, **({} if dup is None else {"dup": dup})}
+
+        results["dx"] = lib.matmul(dz, given["weight"], False, None)
+        results["dweight"] = lib.matmul(dz, x, True, None)
+        if dup is None:
+            results["dbias"] = lib.sum(dz, [0])
+        else:
+            results["dx"] = lib.matmul(dup, given["weight_up"], False, results["dx"])
+            results["dweight_up"] = lib.matmul(dup, x, True, None)
+        return results

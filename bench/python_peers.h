@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "contender.h"
+#include "process.h"
+
+namespace lull::bench {
+
+/// ONNX Runtime and PyTorch. They run in bench/peers, a Python process that times its own calls.
+class PythonPeers {
+ public:
+  PythonPeers(const std::string& python, const std::filesystem::path& package, std::string_view target);
+  PythonPeers(const PythonPeers&) = delete;
+  PythonPeers& operator=(const PythonPeers&) = delete;
+  ~PythonPeers();
+
+  /// Hands the row's operands over. The contenders of the row before are no longer valid.
+  std::vector<Contender> open(const Row& row);
+
+  std::string versions() { return ask({{"task", "versions"}}); }
+
+ private:
+  nlohmann::json ask(const nlohmann::json& request);
+
+  harness::Process process_;
+  std::filesystem::path directory_;
+};
+
+}  // namespace lull::bench

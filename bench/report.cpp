@@ -1,0 +1,92 @@
+#include "report.h"
+
+#include <fmt/format.h>
+
+namespace lull::bench {
+namespace {
+
+using detail::name_of;
+
+constexpr double kNearLimit = 0.9;
+constexpr double kShortest = 10e-6;  // below it, the peers' time is mostly Python's
+
+struct Family {
+  std::string name;
+  double target;
+  auto operator<=>(const Family&) const = default;
+};
+
+Family family_of(const Call& call) {
+  if (call.is_product()) return {"linear and gated linear", 1.25};
+  if (call.op == Op::gate || call.activation == "swish") return {"Swish alone, and gate", 1.7};
+  return call.activation == "snake" ? Family{"Snake alone", 3} : Family{"Hesitation alone", 4};
+}
+
+bool is_a_loss(const Result& result) { return result.ratio() < 1 - std::max(result.noise, 0.02); }
+
+}  // namespace
+
+std::optional<std::pair<std::string, double>> Result::fastest_peer() const {
+  if (peers.empty()) return std::nullopt;
+  return *std::ranges::min_element(peers, {}, [](const auto& peer) { return peer.second; });
+}
+
+void print_header() {
+  fmt::print("{:<27}{:<13}{:<11}{:<9}{:<15}{:>3}{:>11}  {:<15}{:>11}{:>7}{:>7}\n", "row", "op", "activation", "pass",
+             "shape", "thr", "Lull µs", "fastest peer", "µs", "ratio", "limit");
+}
+
+void print_row(const Result& result) {
+  const Call& call = result.call;
+  fmt::print("{:<26} {:<13}{:<10} {:<9}{:<15}{:>3}{:>11.2f}  ", result.name, name_of(call.op), call.activation,
+             name_of(call.phase), call.shape_text(), result.threads, result.lull * 1e6);
+  if (const auto peer = result.fastest_peer()) {
+    fmt::print("{:<15}{:>11.2f}{:>6.2f}x", peer->first, peer->second * 1e6, result.ratio());
+  } else {
+    fmt::print("{:<33}", "none");
+  }
+  fmt::print("{:>6.0f}%{}\n", 100 * result.share(), is_a_loss(result) ? "  slower" : "");
+  std::fflush(stdout);
+}
+
+void print_summary(const std::vector<Result>& results) {
+  struct Tally {
+    int rows = 0, at_limit = 0, counted = 0, losses = 0;
+    double logs_all = 0, logs_counted = 0;
+  };
+  std::map<std::tuple<Family, Phase, int>, Tally> tallies;
+  for (const Result& result : results) {
+    if (result.peers.empty() || result.lull < kShortest) continue;
+    Tally& tally = tallies[{family_of(result.call), result.call.phase, result.threads}];
+    ++tally.rows;
+    tally.losses += static_cast<int>(is_a_loss(result));
+    tally.logs_all += std::log(result.ratio());
+    if (result.share() >= kNearLimit) {
+      ++tally.at_limit;
+    } else {
+      ++tally.counted;
+      tally.logs_counted += std::log(result.ratio());
+    }
+  }
+
+  fmt::print("\nGeometric means over rows of 10 µs or more. A row at 90% of its limit has met its target.\n");
+  fmt::print("{:<25}{:<9}{:>3}{:>6}{:>10}{:>10}{:>10}{:>8}{:>8}\n", "family", "pass", "thr", "rows", "all rows", "at limit",
+             "the rest", "target", "slower");
+  for (const auto& [key, tally] : tallies) {
+    const auto& [family, phase, threads] = key;
+    const double rest = tally.counted == 0 ? INFINITY : std::exp(tally.logs_counted / tally.counted);
+    fmt::print("{:<25}{:<9}{:>3}{:>6}{:>9.2f}x{:>10}{:>10}{:>7}x{:>8}  {}\n", family.name, name_of(phase), threads, tally.rows,
+               std::exp(tally.logs_all / tally.rows), tally.at_limit, tally.counted == 0 ? "-" : fmt::format("{:.2f}x", rest),
+               family.target, tally.losses, rest >= family.target && tally.losses == 0 ? "met" : "missed");
+  }
+}
+
+nlohmann::json to_json(const Result& result) {
+  const Call& call = result.call;
+  return {{"name", result.name}, {"op", name_of(call.op)}, {"activation", call.activation},
+          {"dtype", name_of(call.dtype)}, {"pass", name_of(call.phase)}, {"shape", call.shape},
+          {"threads", result.threads}, {"seconds", result.lull}, {"noise", result.noise},
+          {"peers", result.peers}, {"ratio", result.ratio()}, {"limit", result.limit}, {"probes", result.probes}};
+}
+
+}  // namespace lull::bench

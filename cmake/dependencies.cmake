@@ -1,0 +1,21 @@
+# scripts/setup installs the pinned dependencies under .deps. An installed Halide 21 comes first.
+set(LULL_DEPS "${PROJECT_SOURCE_DIR}/.deps" CACHE PATH "Where scripts/setup installs")
+
+find_package(Halide 21 QUIET)
+if(NOT Halide_FOUND)
+  execute_process(
+    COMMAND "${LULL_DEPS}/tools/bin/python" -c "import halide; print(halide.install_dir(), end='')"
+    OUTPUT_VARIABLE halide_wheel)
+  list(APPEND CMAKE_PREFIX_PATH "${halide_wheel}" "${halide_wheel}/lib64/cmake")
+  find_package(Halide 21 REQUIRED)
+endif()
+
+list(APPEND CMAKE_PREFIX_PATH "${LULL_DEPS}/libraries")
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+# The prebuilt GoogleTest, Google Benchmark and oneDNN need the newer libstdc++ that lies beside them.
+add_library(lull_prebuilt INTERFACE)
+target_link_directories(lull_prebuilt INTERFACE "${LULL_DEPS}/libraries/lib")

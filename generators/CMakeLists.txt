@@ -1,0 +1,38 @@
+# Each layer links only the one before it. These programs only build expression trees, so the time
+# to compile them matters and the time to run them does not.
+function(lull_generator_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ON" "SOURCES")
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PUBLIC ${arg_ON})
+  if(name STREQUAL "lull_math")
+    target_precompile_headers(${name} PRIVATE <Halide.h> <fmt/format.h>)
+  else()
+    target_precompile_headers(${name} REUSE_FROM lull_math)
+  endif()
+endfunction()
+
+add_library(lull_halide INTERFACE)
+target_include_directories(lull_halide INTERFACE .)
+target_link_libraries(lull_halide INTERFACE Halide::Halide fmt::fmt-header-only lull_internals)
+
+file(GLOB ops CONFIGURE_DEPENDS ops/*.cpp)
+file(GLOB schedules CONFIGURE_DEPENDS schedules/*.cpp)
+lull_generator_layer(lull_math ON lull_halide SOURCES math/primitives.cpp)
+lull_generator_layer(lull_ops ON lull_math SOURCES ${ops})
+lull_generator_layer(lull_schedules ON lull_ops SOURCES ${schedules})
+lull_generator_layer(lull_catalog ON lull_schedules SOURCES catalog.cpp lower.cpp selection.cpp targets.cpp)
+
+file(GLOB hashed CONFIGURE_DEPENDS math/* activations/* ops/* schedules/* catalog.cpp lower.cpp
+  emit/objects.cpp ../runtime/src/kernel_*.h)
+set(hasher "${PROJECT_SOURCE_DIR}/cmake/hash_sources.cmake")
+add_custom_command(OUTPUT source_hashes.cpp
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${hashed}" -DHALIDE_VERSION=${Halide_VERSION} -DOUTPUT=source_hashes.cpp -P "${hasher}"
+  DEPENDS ${hashed} "${hasher}" VERBATIM)
+
+# From here on Halide.h is out of reach.
+add_library(lull_emit STATIC emit/files.cpp emit/library.cpp emit/objects.cpp emit/tuned.cpp source_hashes.cpp)
+target_compile_options(lull_emit PRIVATE -O0)
+target_include_directories(lull_emit PUBLIC .)
+target_link_libraries(lull_emit PUBLIC lull_internals lull_process nlohmann_json::nlohmann_json
+  PRIVATE $<LINK_ONLY:lull_catalog>)

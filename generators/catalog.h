@@ -1,0 +1,53 @@
+// The table of kernels. The emitter, the tuner, the tests and the benchmarks all walk it.
+// This header needs no Halide.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "kernel_key.h"
+#include "schedules/knobs.h"
+
+namespace lull::generators {
+
+struct CatalogEntry {
+  detail::KernelKey key;
+  std::string name;
+  int parameters;   // of the activation
+  int trainable;    // how many of them have a gradient
+  bool is_default;  // in the library unless --kernels says otherwise
+};
+
+const std::vector<CatalogEntry>& catalog();
+
+/// Throws std::invalid_argument if there is none of that name.
+const CatalogEntry& find_kernel(const std::string& name);
+
+/// The kernels that match any of `patterns`, with the helpers that their calls need. A pattern is
+/// dot-separated globs, each of which has to match a part of the name, as "linear.swish". "default"
+/// stands for the default library. Throws std::invalid_argument for a pattern that matches nothing.
+std::vector<CatalogEntry> select_kernels(const std::vector<std::string>& patterns);
+
+/// The name under which a kernel's schedule is tuned and stored. A product's time is in its
+/// register tile, so all activations share one schedule, with "*" in the activation's place.
+std::string schedule_name(const detail::KernelKey& key);
+
+/// `target` is a Halide target string.
+Space schedule_space(const detail::KernelKey& key, const std::string& target);
+
+/// The algorithm's name, which its own source files start with.
+std::string_view family_name(const detail::KernelKey& key);
+
+enum class Artifact { object, assembly, loop_nest };
+
+struct CompileRequest {
+  detail::KernelKey key;
+  std::string target;
+  Knobs knobs;
+  std::string symbol;
+};
+
+void compile(const CompileRequest& request, Artifact artifact, const std::filesystem::path& file);
+
+}  // namespace lull::generators

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace lull::emit {
+
+using Path = std::filesystem::path;
+
+std::string read_file(const Path& file);
+
+/// Writes beside the file and renames, so that a kill or a full disk leaves the old one whole.
+/// A file that already has these contents keeps its date, and triggers no rebuild.
+void replace_file(const Path& file, const std::string& contents);
+
+/// A name beside `file` that no other process uses.
+Path temporary_beside(const Path& file);
+
+/// A file or folder that ships with the command, relative to where that is installed.
+Path data_path(const Path& name);
+
+/// The same for one of the command's sibling programs.
+Path program_path(const Path& name);
+
+/// Where compiled objects are kept: $XDG_CACHE_HOME/lull or ~/.cache/lull. Safe to delete.
+Path cache_directory();
+
+std::string fingerprint(const std::string& text);
+
+}  // namespace lull::emit

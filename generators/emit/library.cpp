@@ -1,0 +1,133 @@
+#include "emit/library.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "process.h"
+
+namespace lull::emit {
+namespace {
+
+namespace fs = std::filesystem;
+using generators::CatalogEntry;
+using generators::Target;
+
+struct BuiltKernel {
+  const CatalogEntry* entry;
+  std::size_t target;
+  Schedule schedule;
+};
+
+/// A C++ string literal. Machine names come from users' files, so nothing is left unescaped.
+std::string literal(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool is_plain = std::isalnum(byte) != 0 || std::string_view("._-=, ").find(letter) != std::string::npos;
+    quoted += is_plain ? std::string(1, letter) : fmt::format("\\{:03o}", byte);
+  }
+  return quoted + '"';
+}
+
+std::string in_registry(const std::string& definitions) {
+  return fmt::format("#include \"registry.h\"\n\nnamespace lull::detail {{\n{}}}\n", definitions);
+}
+
+std::string targets_source(const std::vector<Target>& targets) {
+  std::string rows;
+  for (const Target& target : targets) rows += fmt::format("  {{{}, {}}},\n", literal(target.name), target.cpu_features);
+  return in_registry(fmt::format("const BuiltTarget kRows[] = {{\n{}}};\nconst Table<BuiltTarget> kTargets{{kRows, {}}};\n",
+                                 rows, targets.size()));
+}
+
+std::string table_source(detail::Op op, const std::vector<BuiltKernel>& kernels, const std::vector<Target>& targets) {
+  std::string declarations, rows;
+  std::size_t count = 0;
+  for (const auto& [entry, target, schedule] : kernels) {
+    if (entry->key.op != op) continue;
+    const std::string symbol = symbol_name(*entry, targets[target]);
+    declarations += fmt::format("extern \"C\" int {}(Arguments*);\n", symbol);
+    rows += fmt::format("  {{{}U, {}, {}, {}, {}, {}, {}, {}}},\n", entry->key.id(), symbol, target,
+                        entry->parameters, entry->trainable, literal(entry->name),
+                        literal(generators::to_string(schedule.knobs)), literal(schedule.origin));
+    ++count;
+  }
+  return in_registry(fmt::format(
+      "{}const Kernel kRows[] = {{\n{}  {{}}}};\ntemplate <> Table<Kernel> kernels_of<Op({})>() {{ return {{kRows, {}}}; }}\n",
+      declarations, rows, static_cast<int>(op), count));
+}
+
+std::string manifest(const std::vector<BuiltKernel>& kernels, const std::vector<Target>& targets) {
+  nlohmann::json listing{{"format", 1}};
+  for (const Target& target : targets) listing["targets"].push_back({{"name", target.name}, {"halide", target.halide}});
+  for (const auto& [entry, target, schedule] : kernels) {
+    listing["kernels"].push_back({{"name", entry->name}, {"target", targets[target].name},
+                                  {"schedule", generators::to_string(schedule.knobs)}, {"origin", schedule.origin}});
+  }
+  return listing.dump(1) + '\n';
+}
+
+void order_targets(std::vector<Target>& targets) {
+  std::ranges::stable_sort(targets, std::greater(), &Target::cpu_features);
+  std::set<std::string> seen;
+  std::erase_if(targets, [&](const Target& target) { return !seen.insert(target.halide).second; });
+  for (const Target& target : targets) {
+    if (target.system == targets[0].system) continue;
+    throw std::invalid_argument(fmt::format("{} and {} are for different systems, so they need a library each",
+                                            targets[0].name, target.name));
+  }
+}
+
+void copy_tree(const Path& from, const Path& to) {
+  for (const Path& file : std::set<Path>(fs::recursive_directory_iterator(from), {})) {
+    if (fs::is_regular_file(file)) replace_file(to / file.lexically_relative(from), read_file(file));
+  }
+}
+
+}  // namespace
+
+void emit_library(LibraryRequest request) {
+  std::vector<Target>& targets = request.targets;
+  order_targets(targets);
+  const Toolchain toolchain(request.compiler.empty() ? targets[0].default_compiler() : request.compiler);
+  fs::create_directories(request.directory / "lib");  // a bad path should fail before the long part
+
+  std::ranges::sort(request.kernels, {}, [](const CatalogEntry& entry) { return entry.key.id(); });
+  std::vector<BuiltKernel> kernels;
+  std::vector<Cached> objects;
+  for (const CatalogEntry& entry : request.kernels) {
+    for (std::size_t target = 0; target < targets.size(); ++target) {
+      kernels.push_back({&entry, target, request.schedules.find(entry.key, targets[target])});
+      objects.push_back(toolchain.kernel(entry, targets[target], kernels.back().schedule.knobs));
+    }
+  }
+  objects.push_back(toolchain.source("registry", targets_source(targets)));
+  const auto ops = detail::names_of(detail::Op{});
+  for (std::size_t op = 0; op < ops.size(); ++op) {
+    objects.push_back(toolchain.source(fmt::format("registry_{}", ops[op]), table_source(detail::Op(op), kernels, targets)));
+  }
+  for (const Path& file : std::set<Path>(fs::directory_iterator(data_path("runtime/src")), {})) {
+    if (file.extension() == ".cpp") objects.push_back(toolchain.source(file.stem(), read_file(file)));
+  }
+  make(objects);
+
+  const Path archive = temporary_beside(cache_directory() / "liblull.a");
+  harness::Command command{toolchain.archiver(), "qcsD", archive};
+  for (const Cached& object : objects) command.push_back(object.path);
+  harness::run_command(command);
+  const std::string contents = read_file(archive);
+  fs::remove(archive);
+
+  replace_file(request.directory / "lib/liblull.a", contents);
+  copy_tree(data_path("runtime/include"), request.directory / "include");
+  copy_tree(data_path("runtime/package"), request.directory / "lib");
+  replace_file(request.directory / "manifest.json", manifest(kernels, targets));
+
+  const auto tuned = std::ranges::count_if(kernels, [](const BuiltKernel& kernel) { return kernel.schedule.origin != "default"; });
+  fmt::print("{}: {} kernels, {} of them tuned, {:.1f} MB\n", (request.directory / "lib/liblull.a").string(),
+             kernels.size(), tuned, static_cast<double>(contents.size()) / 1e6);
+}
+
+}  // namespace lull::emit

@@ -1,0 +1,131 @@
+#include "emit/objects.h"
+
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "emit/progress.h"
+#include "emit/source_hashes.h"
+#include "process.h"
+
+namespace lull::emit {
+namespace {
+
+namespace fs = std::filesystem;
+using harness::run_command;
+
+/// What runtime/src/halide_hooks.cpp defines, under the prefix "lull_".
+constexpr std::array kHooks{"halide_do_par_for", "halide_malloc", "halide_free",
+                            "halide_error_out_of_memory", "halide_error_buffer_allocation_too_large"};
+
+/// Covers Halide's version and every generator source but those of the other algorithms.
+std::string source_fingerprint(const detail::KernelKey& key) {
+  static const std::set<std::string_view> families = [] {
+    std::set<std::string_view> names;
+    for (const auto& entry : generators::catalog()) names.insert(generators::family_name(entry.key));
+    return names;
+  }();
+  std::string text;
+  for (const auto& [file, hash] : kSourceHashes) {
+    const std::string_view owner = file.substr(0, file.find_first_of("_."));
+    if (owner == generators::family_name(key) || !families.contains(owner)) text += hash;
+  }
+  return text;
+}
+
+Path cache_path(const std::string& contents, const std::string& file) {
+  return cache_directory() / fingerprint(contents) / file;
+}
+
+}  // namespace
+
+std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool show_progress) {
+  constexpr double kSecondsEach = 300;
+  std::vector<const Cached*> missing;
+  std::vector<std::function<void()>> jobs;
+  for (const Cached& file : files) {
+    if (fs::exists(file.path)) continue;
+    missing.push_back(&file);
+    jobs.emplace_back([&file] {
+      fs::create_directories(file.path.parent_path());
+      const Path temporary = temporary_beside(file.path);
+      file.make(temporary);
+      fs::rename(temporary, file.path);
+    });
+  }
+
+  std::map<Path, std::string> failures;
+  Progress progress("compiling");
+  std::size_t finished = 0;
+  harness::run_jobs(jobs, kSecondsEach, [&](std::size_t job, const std::optional<std::string>& error) {
+    if (error) failures[missing[job]->path] = fmt::format("{}: {}", missing[job]->label, *error);
+    ++finished;
+    if (show_progress) {
+      progress.show(static_cast<double>(finished) / static_cast<double>(jobs.size()), fmt::format("{} of {}", finished, jobs.size()));
+    }
+  });
+  return failures;
+}
+
+void make(const std::vector<Cached>& files) {
+  const auto failures = try_to_make(files, /*show_progress=*/true);
+  if (!failures.empty()) {
+    throw std::runtime_error(fmt::format("{} of {} objects did not compile. One is {}", failures.size(),
+                                         files.size(), failures.begin()->second));
+  }
+}
+
+Toolchain::Toolchain(std::string compiler)
+    : compiler_(std::move(compiler)),
+      archiver_(run_command({compiler_, "-print-prog-name=ar"})),
+      objcopy_(run_command({compiler_, "-print-prog-name=objcopy"})),
+      environment_(run_command({compiler_, "--version"}) + run_command({compiler_, "-dumpmachine"})) {
+  for (const Path& file : std::set<Path>(fs::recursive_directory_iterator(data_path("runtime")), {})) {
+    if (file.extension() == ".h") environment_ += fingerprint(read_file(file));
+  }
+}
+
+Cached Toolchain::kernel(const generators::CatalogEntry& entry, const generators::Target& target, const Knobs& knobs) const {
+  const generators::CompileRequest request{entry.key, target.halide, knobs, symbol_name(entry, target)};
+  const auto compile = [request, objcopy = objcopy_](const Path& object) {
+    generators::compile(request, generators::Artifact::object, object);
+    harness::Command rename{objcopy, object};
+    for (const char* hook : kHooks) rename.push_back(fmt::format("--redefine-sym={0}=lull_{0}", hook));
+    run_command(rename);
+  };
+  const std::string contents = source_fingerprint(entry.key) + request.symbol + target.halide + generators::to_string(knobs);
+  return {entry.name, cache_path(contents, request.symbol + ".o"), compile};
+}
+
+Cached Toolchain::loadable_kernel(const generators::CatalogEntry& entry, const generators::Target& target, const Knobs& knobs) const {
+  const Cached object = kernel(entry, target, knobs);
+  const auto link = [object, compiler = compiler_](const Path& library) {
+    if (!fs::exists(object.path)) {
+      object.make(temporary_beside(object.path));
+      fs::rename(temporary_beside(object.path), object.path);
+    }
+    run_command({compiler, "-shared", "-nostdlib", "-o", library, object.path});
+  };
+  return {entry.name, Path(object.path).replace_extension(".so"), link};
+}
+
+Cached Toolchain::source(const std::string& name, const std::string& text) const {
+  const harness::Command flags{"-std=c++20", "-O2", "-fPIC", "-ffunction-sections", "-fdata-sections"};
+  const Path object = cache_path(fmt::format("{}{}{}", environment_, fmt::join(flags, " "), text), name + ".o");
+  const auto compile = [=, compiler = compiler_](const Path& temporary) {
+    const Path file = Path(object).replace_extension(".cpp");
+    replace_file(file, text);
+    harness::Command command{compiler, "-I", data_path("runtime/include"), "-I", data_path("runtime/src"), "-c", file, "-o", temporary};
+    command.insert(command.end(), flags.begin(), flags.end());
+    run_command(command);
+  };
+  return {name, object, compile};
+}
+
+std::string symbol_name(const generators::CatalogEntry& entry, const generators::Target& target) {
+  std::string symbol = fmt::format("lull_{}_{}", target.name, entry.name);
+  std::ranges::replace_if(symbol, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return symbol;
+}
+
+}  // namespace lull::emit

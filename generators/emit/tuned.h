@@ -1,0 +1,51 @@
+// Tuned schedules on disk. docs/formats.md describes the files.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "catalog.h"
+#include "emit/files.h"
+#include "targets.h"
+
+namespace lull::emit {
+
+using generators::Knobs;
+
+/// The winners of one machine.
+struct TunedFile {
+  static constexpr int kFormat = 1;
+
+  std::string machine;
+  std::map<std::string, std::map<std::string, Knobs>> targets{};  // by target, then schedule name
+
+  static TunedFile read(const Path& file);
+  void write(const Path& file) const;
+};
+
+/// This CPU's model, fit to be a file name.
+std::string machine_name();
+
+struct Schedule {
+  Knobs knobs;
+  std::string origin;
+};
+
+/// Looks schedules up: in the user's files, then for this CPU model, then for any machine with the
+/// same target, and else the default.
+class TunedSchedules {
+ public:
+  /// `preferred` is a file or a folder of them.
+  explicit TunedSchedules(const std::optional<Path>& preferred = std::nullopt);
+
+  /// Names a stored schedule on stderr if it no longer fits its kernel, and passes over it.
+  [[nodiscard]] Schedule find(const detail::KernelKey& key, const generators::Target& target) const;
+
+ private:
+  void add(const Path& source);
+
+  std::vector<TunedFile> files_;
+};
+
+}  // namespace lull::emit

@@ -1,0 +1,164 @@
+#include "lower.h"
+
+#include <cstddef>
+
+namespace lull::generators {
+namespace {
+
+using namespace Halide;
+using namespace Halide::Internal;
+using detail::Arguments;
+
+static_assert(offsetof(detail::Buffer, host) == offsetof(halide_buffer_t, host));
+static_assert(offsetof(detail::Buffer, dimensions) == offsetof(halide_buffer_t, dim));
+static_assert(offsetof(detail::Buffer, dimension_storage) == sizeof(halide_buffer_t));
+static_assert(sizeof(detail::Buffer::Dimension) == sizeof(halide_dimension_t));
+
+// Halide hands this name to the runtime's hooks, which find the caller's context through it.
+constexpr const char* kArguments = "__user_context";
+
+Expr field(Type type, std::size_t offset) {
+  return Load::make(type, kArguments, static_cast<int>(offset / type.bytes()), {}, {}, const_true(), {});
+}
+
+std::size_t offset_of(Slot slot) {
+  return offsetof(Arguments, buffers) + static_cast<std::size_t>(slot) * sizeof(detail::Buffer);
+}
+
+/// Halide computes addresses in 64 bits from 32-bit strides. This feeds it 64-bit ones.
+class WidenStrides : public IRMutator {
+ public:
+  explicit WidenStrides(const std::map<std::string, Slot>& slots) {
+    for (const auto& [name, slot] : slots) {
+      for (int i = 1; i < detail::Buffer::kMaxRank; ++i) {
+        strides_.push(name + ".stride." + std::to_string(i),
+                      offset_of(slot) + offsetof(detail::Buffer, strides) + i * sizeof(int64_t));
+      }
+    }
+  }
+
+  Stmt widen(const Stmt& body) {
+    Stmt result = mutate(body);
+    for (const std::string& name : used_) {
+      result = LetStmt::make(name + ".wide", field(Int(64), strides_.get(name)), result);
+    }
+    return result;
+  }
+
+ private:
+  using IRMutator::visit;
+
+  Expr visit(const Call* call) override {
+    const bool widens = call->name.starts_with("widen") && expr_uses_vars(call, strides_);
+    return widens ? mutate(lower_intrinsic(call)) : IRMutator::visit(call);
+  }
+
+  Expr visit(const Cast* cast) override {
+    const Variable* stride = cast->value.as<Variable>();
+    if (stride == nullptr || cast->type != Int(64) || !strides_.contains(stride->name)) {
+      return IRMutator::visit(cast);
+    }
+    used_.insert(stride->name);
+    return Variable::make(Int(64), stride->name + ".wide");
+  }
+
+  Expr visit(const Variable* variable) override {
+    if (strides_.contains(variable->name)) {
+      throw std::logic_error(variable->name + " is used as a 32-bit number");
+    }
+    return variable;
+  }
+
+  Scope<std::size_t> strides_;
+  std::set<std::string> used_;
+};
+
+class AddPrefetches : public IRMutator {
+ public:
+  explicit AddPrefetches(const ReadAhead& request) : request_(request), name_(argument_name(request.slot)) {}
+
+ private:
+  using IRMutator::visit;
+
+  Expr visit(const Load* load) override {
+    const Ramp* lanes = load->index.as<Ramp>();
+    if (load->name != name_ || lanes == nullptr) return load;
+    Expr distance = make_const(Int(64), request_.steps);
+    if (request_.dimension > 0) {
+      distance *= cast<int64_t>(Variable::make(Int(32), name_ + ".stride." + std::to_string(request_.dimension)));
+    }
+    const Expr prefetch = Call::make(load->type.element_of(), Call::prefetch,
+                                     {Variable::make(Handle(), name_), lanes->base + distance, 1, 1}, Call::Intrinsic);
+    return Call::make(load->type, Call::return_second, {prefetch, load}, Call::Intrinsic);
+  }
+
+  ReadAhead request_;
+  std::string name_;
+};
+
+/// Runs after Halide's own lowering steps.
+class Finish : public IRMutator {
+ public:
+  Finish(const Output& output, std::map<std::string, Slot> slots, const Target& target)
+      : read_ahead_(output.read_ahead), slots_(std::move(slots)), target_(target) {}
+
+  using IRMutator::mutate;
+  Stmt mutate(const Stmt& body) override {
+    // The runtime has validated the call. Unlike no_asserts, this keeps the checks on allocations.
+    Stmt result = lower_primitives(strip_asserts(body), target_);
+    for (const ReadAhead& request : read_ahead_) result = AddPrefetches(request).mutate(result);
+    return WidenStrides(slots_).widen(result);
+  }
+
+ private:
+  std::vector<ReadAhead> read_ahead_;
+  std::map<std::string, Slot> slots_;
+  Target target_;
+};
+
+/// Defines every name that the pipeline could take as an argument, from the one pointer.
+Stmt unpack_arguments(Stmt body, const std::map<std::string, Slot>& slots) {
+  const Expr address = reinterpret<uint64_t>(Variable::make(Handle(), kArguments));
+  for (const auto& [name, slot] : slots) {
+    const Expr buffer = reinterpret<halide_buffer_t*>(address + Expr(uint64_t{offset_of(slot)}));
+    body = LetStmt::make(name + ".buffer", buffer, body);
+  }
+  for (int i = 0; i < static_cast<int>(Integer::count); ++i) {
+    body = LetStmt::make(argument_name(Integer(i)),
+                         field(Int(32), offsetof(Arguments, integers) + i * sizeof(int)), body);
+  }
+  for (int i = 0; i < detail::kMaxParameters; ++i) {
+    body = LetStmt::make(constant_name(i),
+                         field(Float(32), offsetof(Arguments, constants) + i * sizeof(float)), body);
+  }
+  return body;
+}
+
+}  // namespace
+
+Module lower(const Output& output, const std::string& symbol, const Target& machine) {
+  Target target = machine;
+  target.set_features({Target::StrictFloat, Target::NoRuntime, Target::NoBoundsQuery,
+                       Target::LargeBuffers, Target::UserContext});
+
+  std::map<std::string, Slot> slots;
+  for (int i = 0; i < static_cast<int>(Slot::count); ++i) slots[argument_name(Slot(i))] = Slot(i);
+  const std::vector<OutputImageParam> buffers = output.stage.output_buffers();
+  start_at_zero(buffers[0]);  // the others follow it
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    slots[buffers[i].name()] = output.slots.at(i);
+  }
+
+  Pipeline pipeline(output.stage);
+  Finish finish(output, slots, target);
+  pipeline.add_custom_lowering_pass(&finish, nullptr);
+  Module module =
+      pipeline.compile_to_module(pipeline.infer_arguments(), symbol, target, LinkageType::External);
+
+  LoweredFunc& entry = module.functions().back();
+  entry.args = {LoweredArgument(kArguments, Argument::InputScalar, Handle(), 0, {})};
+  entry.body = unpack_arguments(entry.body, slots);
+  return module;
+}
+
+}  // namespace lull::generators

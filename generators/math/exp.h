@@ -1,0 +1,30 @@
+#pragma once
+
+#include <numbers>
+
+#include "math/polynomial.h"
+
+namespace lull::generators {
+
+/// A value as mantissa·scale, so that the caller can fold the product into an fma.
+struct Scaled {
+  Expr mantissa;
+  Expr scale;
+};
+
+/// exp(−t) for −88 ≤ t ≤ 88.3, within 2 ULP. From t = 87.7 up it is exactly 0. NaN passes through.
+inline Scaled exp_negated(const Expr& t) {
+  constexpr float kLn2 = std::numbers::ln2_v<float>;
+  constexpr auto kLn2Rest = static_cast<float>(std::numbers::ln2 - kLn2);
+  constexpr float kShift = kRoundingShift + 127;  // leaves the biased exponent in the low bits
+
+  const Expr shifted = fma(t, -std::numbers::log2e_v<float>, kShift);
+  const Expr k = shifted - kShift;
+  const Expr r = fma(k, kLn2Rest, fma(k, kLn2, t));
+  // Minimax on |r| ≤ ½·ln 2, relative error 9.2e-8.
+  return {.mantissa = polynomial(
+              r, {1, -0.999999702F, 0.499991506F, -0.166676477F, 0.0418978371F, -0.00828971528F}),
+          .scale = Halide::reinterpret<float>(Halide::reinterpret<uint32_t>(shifted) << 23)};
+}
+
+}  // namespace lull::generators

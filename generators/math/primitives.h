@@ -1,0 +1,31 @@
+// What Halide 21 cannot say by itself. Every kernel is compiled with strict_float, so `a * b + c`
+// rounds twice, infinities and NaNs are real, and no schedule can reorder a sum.
+#pragma once
+
+#include <Halide.h>
+
+namespace lull::generators {
+
+using Halide::Expr;
+
+/// a·b + c, rounded once.
+Expr fma(const Expr& a, const Expr& b, const Expr& c);
+
+/// `value` where `condition` holds, else `otherwise`. Unlike select, it loads only the one chosen.
+Expr if_else(const Expr& condition, const Expr& value, const Expr& otherwise);
+
+/// `value` where `in_range` holds, else 0 with nothing loaded. Loops are split so that only their
+/// tails pay for the mask.
+inline Expr masked(const Expr& in_range, const Expr& value) { return if_else(in_range, Halide::likely(value), 0.0F); }
+
+/// Evaluates to `result`, and on the way writes `value` to `element`, an access to an ImageParam.
+/// A Halide stage has one output domain, but a backward pass wants to write dx and add to the
+/// parameters' sums while both are in registers. The schedule must not evaluate it out of range.
+Expr also_store(const Expr& element, const Expr& value, const Expr& result,
+                const Expr& condition = Halide::Internal::const_true());
+
+/// The lowering step that turns the above into the target's instructions.
+Halide::Internal::Stmt lower_primitives(const Halide::Internal::Stmt& body,
+                                        const Halide::Target& target);
+
+}  // namespace lull::generators

@@ -1,0 +1,109 @@
+#include "ops/elementwise.h"
+
+#include "math/storage.h"
+
+namespace lull::generators {
+namespace {
+
+/// The maths at one element.
+class Element {
+ public:
+  Element(const KernelKey& key, const Activation& activation, Operands& operands,
+          const std::vector<Func>& parameters, const Expr& column, const Expr& row)
+      : operands_(operands), dtype_(key.dtype), gated_(sides_of(key.op) == 2), index_{column, row} {
+    activated_ = activate_at(activation, matrix(Slot::x)(column, row), parameters,
+                             key.form == Form::rows ? row : column);
+    if (gated_) up_ = matrix(Slot::x + 1)(column, row);
+    if (key.pass != Pass::forward) dy_ = matrix(Slot::dy)(column, row);
+  }
+
+  [[nodiscard]] Expr y() const { return gated(activated_.value); }
+
+  /// dx, or da and db.
+  [[nodiscard]] std::vector<Expr> input_gradients() const {
+    std::vector<Expr> gradients{gated(dy_) * activated_.slope};
+    if (gated_) gradients.push_back(dy_ * activated_.value);
+    return gradients;
+  }
+
+  [[nodiscard]] std::vector<Expr> parameter_gradients() const {
+    std::vector<Expr> gradients = activated_.parameter_slopes;
+    for (Expr& gradient : gradients) gradient = gated(dy_) * gradient;
+    return gradients;
+  }
+
+  /// `result`, writing the input gradients from side `first` on along the way.
+  [[nodiscard]] Expr storing_gradients(int first, Expr result) const {
+    const std::vector<Expr> gradients = input_gradients();
+    for (int side = first; side < std::ssize(gradients); ++side) {
+      result = matrix(Slot::y + side).also_store(index_, gradients[side], result);
+    }
+    return result;
+  }
+
+ private:
+  [[nodiscard]] Operand& matrix(Slot slot) const { return operands_.buffer(slot, 2, dtype_); }
+  [[nodiscard]] Expr gated(const Expr& value) const { return gated_ ? value * up_ : value; }
+
+  Operands& operands_;
+  DType dtype_;
+  bool gated_;
+  std::vector<Expr> index_;
+  Activated activated_;
+  Expr up_, dy_;
+};
+
+}  // namespace
+
+Elementwise::Elementwise(const KernelKey& key, const Activation& activation,
+                         detail::Summation summation)
+    : form(key.form),
+      parameters(operands.parameters(activation, form, form == Form::rows ? row : column)),
+      output{.stage = Func("output"), .slots = {}} {
+  const Operand& x = operands.buffer(Slot::x, 2, key.dtype);
+  width = x.extent(0);
+  const bool sums_parameters = key.pass == Pass::backward_parameters;
+  const bool sums_biases = key.op == Op::linear || key.op == Op::gated_linear;
+
+  if (!sums_parameters && !sums_biases) {
+    const Element element(key, activation, operands, parameters, column, row);
+    const Expr value = key.pass == Pass::forward
+                           ? element.y()
+                           : element.storing_gradients(1, element.input_gradients()[0]);
+    output.stage(column, row) = narrow(key.dtype, value);
+    output.slots = {Slot::y};
+    return;
+  }
+
+  term = RDom(0, summation.terms, "term");
+  const Expr step = block * summation.terms + term;
+  std::vector<Var> at{column, block};
+  Expr term_column = column;
+  Expr term_row = step;
+  if (form == Form::rows) {
+    at = {lane, block, row};
+    term_column = step * summation.lanes + lane;
+    term_row = row;
+    term.where(step < ceil_div(width, summation.lanes));  // ends the loop; the next masks its tail
+    term.where(likely(term_column < width));
+  } else {
+    term.where(term_row < x.extent(1));
+  }
+
+  const Element element(key, activation, operands, parameters, term_column, term_row);
+  std::vector<Expr> terms;
+  if (sums_parameters) terms = element.parameter_gradients();
+  if (sums_biases) std::ranges::copy(element.input_gradients(), std::back_inserter(terms));
+  terms[0] = element.storing_gradients(0, terms[0]);
+
+  sums = Func("sums");
+  sums(at) = Halide::Tuple(std::vector<Expr>(terms.size(), 0.0F));
+  for (int i = 0; i < std::ssize(terms); ++i) {
+    terms[i] = (terms.size() == 1 ? Expr(sums(at)) : Expr(sums(at)[i])) + terms[i];
+    output.slots.push_back(Slot::sums + i);
+  }
+  sums(at) = Halide::Tuple(terms);
+  output.stage(at) = sums(at);
+}
+
+}  // namespace lull::generators

@@ -1,0 +1,59 @@
+#include "ops/operands.h"
+
+#include "math/storage.h"
+
+namespace lull::generators {
+
+std::string argument_name(Slot slot) { return "slot" + std::to_string(static_cast<int>(slot)); }
+std::string argument_name(Integer which) { return "integer" + std::to_string(static_cast<int>(which)); }
+std::string constant_name(int parameter) { return "constant" + std::to_string(parameter); }
+
+void start_at_zero(Halide::OutputImageParam buffer) {
+  for (int i = 0; i < buffer.dimensions(); ++i) buffer.dim(i).set_min(0);
+}
+
+Operand::Operand(Slot slot, int rank, DType dtype)
+    : buffer_(storage_type(dtype), rank, argument_name(slot)), dtype_(dtype) {
+  start_at_zero(buffer_);
+}
+
+Expr Operand::load(const std::vector<Expr>& index) const { return widen(dtype_, buffer_(index)); }
+
+Expr Operand::also_store(const std::vector<Expr>& index, const Expr& value,
+                         const Expr& result) const {
+  return generators::also_store(buffer_(index), narrow(dtype_, value), result, is_present());
+}
+
+Operand& Operands::buffer(Slot slot, int rank, DType dtype) {
+  return buffers_.try_emplace(slot, slot, rank, dtype).first->second;
+}
+
+Expr Operands::integer(Integer which) {
+  return integers_.try_emplace(which, argument_name(which)).first->second;
+}
+
+std::vector<Func> Operands::parameters(const Activation& activation, Form form, const Var& index) {
+  std::vector<Func> parameters;
+  const Expr position = index / integer(Integer::rows_per_channel);
+  for (int i = 0; i < activation.parameters; ++i) {
+    // The buffer holds one value per channel, a single value, or nothing for a constant.
+    const Operand& values = buffer(Slot::parameter + i, 1);
+    const Expr count = values.extent(0);
+    const Expr scalar = if_else(count == 1, values(0), Halide::Param<float>(constant_name(i)));
+    Func parameter("parameter" + std::to_string(i));
+    parameter(index) =
+        if_else(count > 1, values(form == Form::rows ? position % count : index), scalar);
+    parameters.push_back(parameter);
+  }
+  return parameters;
+}
+
+Activated activate_at(const Activation& activation, const Expr& x,
+                      const std::vector<Func>& parameters, const Expr& index) {
+  std::vector<Expr> values;
+  values.reserve(parameters.size());
+  for (const Func& parameter : parameters) values.emplace_back(parameter(index));
+  return activation.apply(x, values);
+}
+
+}  // namespace lull::generators

@@ -1,0 +1,94 @@
+// A kernel's view of its Arguments.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "activations/activation.h"
+#include "kernel_arguments.h"
+#include "kernel_key.h"
+
+namespace lull::generators {
+
+using detail::Form;
+using detail::Integer;
+using detail::KernelKey;
+using detail::Op;
+using detail::Pass;
+using detail::ShapeClass;
+using detail::Slot;
+using Halide::Func;
+using Halide::RDom;
+using Halide::Var;
+
+// The names under which fields of Arguments appear in a pipeline.
+std::string argument_name(Slot slot);
+std::string argument_name(Integer which);
+std::string constant_name(int parameter);
+
+/// Starts every dimension at 0, as the runtime does.
+void start_at_zero(Halide::OutputImageParam buffer);
+
+/// A buffer of the call, read and written as f32 whatever its storage type. Dimension 0 is dense.
+class Operand {
+ public:
+  Operand(Slot slot, int rank, DType dtype = DType::f32);
+
+  template <class... Index>
+  Expr operator()(const Index&... index) const {
+    return load({Expr(index)...});
+  }
+
+  /// Evaluates to `result`, writing `value` on the way unless the caller left this operand out.
+  [[nodiscard]] Expr also_store(const std::vector<Expr>& index, const Expr& value,
+                                const Expr& result) const;
+
+  [[nodiscard]] Expr extent(int dimension) const { return buffer_.dim(dimension).extent(); }
+  [[nodiscard]] Expr is_present() const { return extent(0) > 0; }
+
+  /// Tells the compiler a stride that never varies.
+  void fix_stride(int dimension, int stride) { buffer_.dim(dimension).set_stride(stride); }
+
+ private:
+  [[nodiscard]] Expr load(const std::vector<Expr>& index) const;
+
+  Halide::ImageParam buffer_;
+  DType dtype_;
+};
+
+/// Hands out each argument of one pipeline. Halide wants a single object per name.
+class Operands {
+ public:
+  Operand& buffer(Slot slot, int rank, DType dtype = DType::f32);
+  Expr integer(Integer which);
+
+  /// The activation's parameters as functions of the row or column that carries the channel.
+  std::vector<Func> parameters(const Activation& activation, Form form, const Var& index);
+
+ private:
+  std::map<Slot, Operand> buffers_;
+  std::map<Integer, Halide::Param<int>> integers_;
+};
+
+Activated activate_at(const Activation& activation, const Expr& x,
+                      const std::vector<Func>& parameters, const Expr& index);
+
+/// Each vector load from `slot` also prefetches what lies `steps` further along `dimension`.
+/// Halide's own directive would put a loop over that region inside the register tile.
+struct ReadAhead {
+  Slot slot;
+  int dimension;
+  int steps;
+};
+
+/// The last stage of a kernel, and the slots that receive its values.
+struct Output {
+  Func stage;
+  std::vector<Slot> slots;
+  std::vector<ReadAhead> read_ahead{};  // part of the schedule
+};
+
+inline Expr ceil_div(const Expr& a, const Expr& b) { return (a + b - 1) / b; }
+
+}  // namespace lull::generators

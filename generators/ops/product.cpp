@@ -1,0 +1,102 @@
+#include "ops/product.h"
+
+#include "math/storage.h"
+
+namespace lull::generators {
+
+using detail::kDepthBlock;
+using detail::kPanelWidth;
+
+void Product::sum_blocks(Side& product, Halide::Type type) const {
+  const Expr at = Halide::unsafe_promise_clamped(block_index * kDepthBlock + term, 0, depth - 1);
+  Func& block = product.block;
+  block(lane, panel, row, block_index) = 0.0F;
+  block(lane, panel, row, block_index) = fma(
+      product.left(at, row), product.right.values(lane, at, panel), block(lane, panel, row, block_index));
+
+  if (!blocks.defined()) {
+    product.total(lane, panel, row) = block(lane, panel, row, 0);
+    return;
+  }
+  product.total(lane, panel, row) = Halide::Internal::make_zero(type);
+  product.total(lane, panel, row) += cast(type, block(lane, panel, row, blocks));
+}
+
+void Product::sum_dots(Side& product) const {
+  const Expr at = term * dot_lanes + block_index;
+  Func& block = product.block;
+  block(lane, panel, row, block_index) = 0.0F;
+  block(lane, panel, row, block_index) =
+      fma(masked(at < depth, product.left(at, row)),
+          product.right.along_terms(at, lane, panel), block(lane, panel, row, block_index));
+
+  product.turned(lane, panel, row, block_index) = block(lane, panel, row, block_index);
+  product.total(lane, panel, row) = 0.0F;
+  product.total(lane, panel, row) += product.turned(lane, panel, row, blocks);
+}
+
+Side Product::multiply(const KernelKey& key, int side) {
+  Side product{.right = Panels(operands, Slot::weight + side, key.form, key.dtype, depth, outputs)};
+
+  // Forward, both sides share x. For dx each has its own gradient. dW reads its left transposed.
+  const Operand& left =
+      operands.buffer(Slot::x + (key.pass == Pass::input_gradient ? side : 0), 2, key.dtype);
+  const Expr last_row = min(row, rows - 1);
+  product.left(k, row) = key.pass == Pass::weight_gradient ? left(last_row, k) : left(k, last_row);
+
+  if (dot_lanes > 0) {
+    sum_dots(product);
+  } else {
+    sum_blocks(product, Halide::Float(key.shape_class == ShapeClass::deep ? 64 : 32));
+  }
+  return product;
+}
+
+Product::Product(const KernelKey& key, const Activation& activation, int lanes)
+    : shape_class(key.shape_class),
+      dot_lanes(uses_dots(key) ? lanes : 0),
+      rows(operands.integer(Integer::rows)),
+      depth(operands.integer(Integer::depth)),
+      outputs(operands.integer(Integer::outputs)),
+      per_column(operands.parameters(activation, Form::columns, column)),
+      output{.stage = Func("output"), .slots = {Slot::y}} {
+  if (dot_lanes > 0) {
+    term = RDom(0, ceil_div(depth, dot_lanes), "term");
+    blocks = RDom(0, dot_lanes, "blocks");
+  } else if (key.shape_class == ShapeClass::shallow) {
+    term = RDom(0, depth, "term");
+  } else {
+    term = RDom(0, kDepthBlock, "term");
+    term.where(term < depth - block_index * kDepthBlock);
+    blocks = RDom(0, ceil_div(depth, kDepthBlock), "blocks");
+  }
+  if (dot_lanes == 0) term.where(likely(panel < ceil_div(outputs, kPanelWidth)));  // saves the work
+
+  std::vector<Expr> sums;
+  const int count = sides_of(key.op);
+  for (int side = 0; side < count; ++side) {
+    sides.push_back(multiply(key, side));
+    sums.push_back(cast<float>(sides.back().total(column % kPanelWidth, column / kPanelWidth, row)));
+  }
+  if (key.pass != Pass::forward) {
+    output.stage(column, row) = narrow(key.dtype, count == 2 ? sums[0] + sums[1] : sums[0]);
+    return;
+  }
+
+  const std::vector<Func> parameters = per_column;
+  for (int side = 0; side < count; ++side) {
+    const Operand& given = operands.buffer(Slot::bias + side, 1);
+    Func bias("bias");
+    bias(column) = if_else(given.is_present(), given(column), 0.0F);
+    per_column.push_back(bias);
+    sums[side] = sums[side] + bias(column);
+  }
+  Expr y = activate_at(activation, sums[0], parameters, column).value;
+  if (count == 2) y = y * sums[1];
+  for (int side = 0; side < count; ++side) {
+    y = operands.buffer(Slot::saved + side, 2, key.dtype).also_store({column, row}, sums[side], y);
+  }
+  output.stage(column, row) = narrow(key.dtype, y);
+}
+
+}  // namespace lull::generators

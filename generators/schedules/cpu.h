@@ -1,0 +1,30 @@
+// The CPU schedules: for each algorithm, its space of knobs and how to apply a point of it.
+#pragma once
+
+#include "ops/elementwise.h"
+#include "ops/product.h"
+#include "ops/sum.h"
+#include "schedules/knobs.h"
+
+namespace lull::generators::cpu {
+
+/// All that the schedules know of a CPU.
+struct Machine {
+  explicit Machine(const Halide::Target& target)
+      : lanes(target.natural_vector_size<float>()),
+        registers(target.arch == Halide::Target::X86 && lanes < 16 ? 16 : 32) {}
+
+  int lanes;
+  int registers;
+};
+
+Space elementwise_space(const KernelKey& key, const Machine& machine);
+void schedule(Elementwise& op, const Knobs& knobs, const Machine& machine);
+
+Space product_space(const KernelKey& key, const Machine& machine);
+void schedule(Product& op, const Knobs& knobs, const Machine& machine);
+
+void schedule(Pack& op);
+void schedule(Sum& op, const Machine& machine);
+
+}  // namespace lull::generators::cpu

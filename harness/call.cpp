@@ -1,0 +1,144 @@
+#include "call.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <ranges>
+
+namespace lull::harness {
+
+using detail::Pass;
+using detail::ShapeClass;
+
+std::string Call::shape_text() const { return fmt::format("{}", fmt::join(shape, "x")); }
+
+std::string Call::describe() const {
+  return fmt::format(
+      "{} {} {} {} {} ({}, {} parameters{}{}, omitted {:#b}, padding {}, seed {})", name_of(op),
+      name_of(phase), activation, name_of(dtype), shape_text(),
+      is_product() ? name_of(weights) : layout == Layout::channels_first ? "channels_first" : "channels_last",
+      name_of(parameters), parameter_gradients ? " with gradients" : "", bias ? ", bias" : "", omitted,
+      row_padding, seed);
+}
+
+std::optional<KernelKey> parse_key(std::string_view name) {
+  std::vector<std::string_view> parts;
+  for (const auto part : name | std::views::split('.')) parts.emplace_back(part.begin(), part.end());
+  if (parts.size() != 6) return std::nullopt;
+  const auto op = parse<Op>(parts[0]);
+  const auto pass = parse<Pass>(parts[1]);
+  const auto dtype = parse<DType>(parts[3]);
+  const auto form = parse<Form>(parts[4]);
+  const auto shape_class = parse<ShapeClass>(parts[5]);
+  if (!op || !pass || !dtype || !form || !shape_class) return std::nullopt;
+  return KernelKey{*op, *pass, parts[2], *dtype, *form, *shape_class};
+}
+
+namespace {
+
+class Dice {
+ public:
+  explicit Dice(std::mt19937_64& random) : random_(random) {}
+
+  std::int64_t between(std::int64_t low, std::int64_t high) {
+    return low + static_cast<std::int64_t>(random_() % (high - low + 1));
+  }
+  /// Favours small sizes, where most tails are.
+  std::int64_t size(std::int64_t low, std::int64_t high) { return between(low, between(low, high)); }
+  bool coin() { return between(0, 1) == 1; }
+  template <class Value>
+  Value one_of(std::initializer_list<Value> values) {
+    return values.begin()[between(0, std::ssize(values) - 1)];
+  }
+
+ private:
+  std::mt19937_64& random_;
+};
+
+void shape_product(Call& call, const KernelKey& key, Dice& dice) {
+  using enum ShapeClass;
+  const ShapeClass wanted = key.shape_class;
+  const std::int64_t rows = wanted == one_row    ? 1
+                            : wanted == few_rows ? dice.between(2, detail::kFewRows)
+                            : wanted == some_rows ? dice.between(detail::kFewRows + 1, detail::kSomeRows)
+                            : wanted == deep     ? dice.between(1, 9)
+                                                 : dice.size(detail::kSomeRows + 1, 80);
+  const std::int64_t depth = wanted == deep      ? detail::kDeepDepth + dice.between(1, 600)
+                             : wanted == shallow ? dice.size(1, detail::kDepthBlock)
+                                                 : dice.size(wanted == general ? detail::kDepthBlock + 1 : 1, 800);
+  const std::int64_t outputs = dice.size(1, wanted == deep ? 40 : 300);
+
+  call.shape = {rows, depth, outputs};
+  call.parameters = dice.one_of({ParameterKind::constant, ParameterKind::scalar, ParameterKind::per_channel});
+  call.bias = key.form == Form::columns || dice.coin();
+  if (call.phase == Phase::forward && dice.coin()) call.phase = Phase::training;
+  if (key.op != Op::pack) call.packed_from = dice.one_of({Form::out_in, Form::in_out});
+  if (key.pass == Pass::input_gradient) {
+    call.shape = {rows, outputs, depth};
+    if (call.weights == Form::in_out && dice.coin()) call.weights = Form::packed;
+  } else if (key.pass == Pass::weight_gradient) {
+    call.weights = dice.coin() ? Form::packed : call.packed_from;
+    call.shape = {depth, outputs, rows};
+    if (call.packed_from == Form::in_out) std::swap(call.shape[1], call.shape[2]);
+  }
+}
+
+void shape_elementwise(Call& call, const KernelKey& key, Dice& dice) {
+  using enum ParameterKind;
+  if (key.form == Form::rows) {
+    call.layout = Layout::channels_first;
+    call.parameters = dice.one_of({constant, scalar, per_channel, per_channel});
+    call.shape = {dice.size(1, 4), dice.size(2, 9), dice.size(1, 3), dice.size(2, dice.coin() ? 40 : 5000)};
+  } else {
+    call.layout = dice.one_of({Layout::channels_first, Layout::channels_last});
+    call.parameters = call.layout == Layout::channels_last ? dice.one_of({per_channel, per_channel, trailing, mixed})
+                                                           : dice.one_of({trailing, mixed});
+    call.shape = {dice.size(1, 70), dice.size(2, 4), dice.size(2, dice.coin() ? 40 : 1300)};
+  }
+}
+
+}  // namespace
+
+Call call_for(const KernelKey& key, std::vector<std::int64_t> shape) {
+  Call call{.op = key.op,
+            .phase = key.pass == Pass::forward ? Phase::forward : Phase::backward,
+            .activation = std::string(key.activation.text),
+            .dtype = key.dtype,
+            .shape = std::move(shape),
+            .parameters = ParameterKind::per_channel,
+            .parameter_gradients = key.pass == Pass::backward_parameters};
+  if (key.op == Op::product || key.op == Op::pack) call.op = Op::linear;
+  if (key.op == Op::sum) {
+    call.op = Op::activate;
+    call.phase = Phase::backward;
+    call.activation = "swish";
+    call.parameter_gradients = true;
+  }
+  if (key.form == Form::rows) call.layout = Layout::channels_first;
+  call.bias = call.op == Op::linear;
+  if (key.op == Op::pack) {
+    call.weights = Form::packed;
+    call.packed_from = key.form;
+  } else if (call.is_product() && key.pass == Pass::forward) {
+    call.weights = key.form;
+  } else if (key.pass == Pass::input_gradient && key.form == Form::out_in) {
+    call.weights = Form::in_out;  // dx reads the weight transposed
+  }
+  return call;
+}
+
+Call random_call_for(const KernelKey& key, std::mt19937_64& random) {
+  Dice dice(random);
+  Call call = call_for(key, {});
+  call.row_padding = dice.coin() ? 0 : static_cast<int>(dice.between(1, 19));
+  call.guard_pages = true;
+  call.seed = random();
+  if (call.is_product()) {
+    shape_product(call, key, dice);
+  } else {
+    shape_elementwise(call, key, dice);
+  }
+  return call;
+}
+
+}  // namespace lull::harness

@@ -1,0 +1,69 @@
+// A call to the library, described without its data. Tests, tuner and benchmarks all start here.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "kernel_key.h"
+
+namespace lull::harness {
+
+using detail::Form;
+using detail::KernelKey;
+using detail::Op;
+
+enum class Phase : std::uint8_t { forward, training, backward };  // training: forward that saves
+enum class ParameterKind : std::uint8_t { constant, scalar, per_channel, trailing, mixed };
+
+constexpr auto names_of(Phase /*tag*/) {
+  return std::to_array<std::string_view>({"forward", "training", "backward"});
+}
+constexpr auto names_of(ParameterKind /*tag*/) {
+  return std::to_array<std::string_view>({"constant", "scalar", "per_channel", "trailing", "mixed"});
+}
+using detail::name_of;
+using detail::names_of;
+
+template <class Enum>
+std::optional<Enum> parse(std::string_view name) {
+  const auto names = names_of(Enum{});
+  const auto found = std::ranges::find(names, name);
+  return found == names.end() ? std::nullopt : std::optional(static_cast<Enum>(found - names.begin()));
+}
+
+struct Call {
+  Op op = Op::activate;
+  Phase phase = Phase::forward;
+  std::string activation = "swish";
+  DType dtype = DType::f32;
+  std::vector<std::int64_t> shape{};  // for a product: rows, in, out
+  Layout layout = Layout::channels_last;
+  Form weights = Form::out_in;
+  Form packed_from = Form::out_in;
+  ParameterKind parameters = ParameterKind::constant;
+  bool parameter_gradients = false;
+  bool bias = false;
+  unsigned omitted = 0;  // a bit for each gradient to leave out, in the order of the API
+  int row_padding = 0;   // extra elements between rows
+  bool guard_pages = false;
+  std::uint64_t seed = 1;
+
+  [[nodiscard]] bool is_product() const { return op == Op::linear || op == Op::gated_linear; }
+  [[nodiscard]] std::string shape_text() const;
+  [[nodiscard]] std::string describe() const;
+  auto operator<=>(const Call&) const = default;
+};
+
+/// The key's activation refers into `name`.
+std::optional<KernelKey> parse_key(std::string_view name);
+
+/// The usual call on `shape` of the operation that the kernel `key` serves.
+Call call_for(const KernelKey& key, std::vector<std::int64_t> shape);
+
+/// A small random call, with awkward sizes and strides, that uses the kernel `key`.
+Call random_call_for(const KernelKey& key, std::mt19937_64& random);
+
+}  // namespace lull::harness

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "call.h"
+
+namespace lull::harness {
+
+// Enumerations travel as numbers: both ends of the pipe come from one build.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Call, op, phase, activation, dtype, shape, layout, weights,
+                                   packed_from, parameters, parameter_gradients, bias, omitted,
+                                   row_padding, guard_pages, seed)
+
+}  // namespace lull::harness

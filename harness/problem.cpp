@@ -1,0 +1,145 @@
+#include "problem.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+namespace lull::harness {
+namespace {
+
+std::int64_t product_from(const std::vector<std::int64_t>& shape, std::size_t axis) {
+  return std::reduce(shape.begin() + static_cast<std::ptrdiff_t>(axis), shape.end(), std::int64_t{1}, std::multiplies());
+}
+
+}  // namespace
+
+std::size_t digest(const std::map<std::string, Array>& arrays) {
+  std::size_t hash = 0;
+  for (const auto& [name, array] : arrays) {
+    const std::string_view bytes(reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size());
+    hash = hash * 31 + std::hash<std::string_view>{}(bytes);
+  }
+  return hash;
+}
+
+std::unique_ptr<Problem> Problem::make(const Call& call) {
+  return call.is_product() ? make_linear_problem(call) : make_elementwise_problem(call);
+}
+
+Problem::Problem(const Call& description)
+    : call(description), reference(reference_for(call.activation)), activation_{reference.name} {}
+
+Array& Problem::add_input(const std::string& name, std::vector<std::int64_t> shape, double low, double high, bool is_f32) {
+  Array& array = inputs.try_emplace(name, call, std::move(shape), is_f32 ? DType::f32 : call.dtype,
+                                    is_f32 ? 0 : call.row_padding).first->second;
+  array.fill(call.seed + (std::uint64_t{ActivationView::Name(name).hash} << 32U), low, high);
+  return array;
+}
+
+Tensor Problem::add_output(const std::string& name, std::vector<std::int64_t> shape, double cost,
+                           Expectation expectation, bool is_f32) {
+  expected_[name] = {cost, std::move(expectation)};
+  // Rows of outputs are spaced unlike those of inputs, so that a borrowed stride shows.
+  return outputs.try_emplace(name, call, std::move(shape), is_f32 ? DType::f32 : call.dtype,
+                             is_f32 ? 0 : 2 * call.row_padding).first->second.tensor();
+}
+
+Tensor Problem::add_gradient(const std::string& name, std::vector<std::int64_t> shape, double cost,
+                             Expectation expectation, bool is_f32) {
+  if ((call.omitted >> gradients_++ & 1U) != 0) return {};
+  return add_output(name, std::move(shape), cost, std::move(expectation), is_f32);
+}
+
+void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation input, Expectation upstream) {
+  activation_input_ = std::move(input);
+  const std::int64_t size = product_from(shape, 0);
+  const std::size_t axis = call.layout == Layout::channels_first && shape.size() > 1 ? 1 : shape.size() - 1;
+
+  for (std::size_t i = 0; i < reference.parameters.size(); ++i) {
+    const auto [name, usual, low, high] = reference.parameters[i];
+    ParameterKind kind = call.parameters;
+    if (kind == ParameterKind::mixed && i == 0) kind = ParameterKind::trailing;
+    if (kind == ParameterKind::mixed) kind = static_cast<ParameterKind>((call.seed / 4 + i) % 4);
+
+    ParameterPlace& place = parameters_[i];
+    std::vector<std::int64_t> own{1};
+    if (kind == ParameterKind::per_channel) {
+      own = {shape[axis]};
+      place.inner = product_from(shape, axis + 1);
+    } else if (kind == ParameterKind::trailing) {
+      own.assign(shape.begin() + static_cast<std::ptrdiff_t>((call.seed / 16 + i) % shape.size()), shape.end());
+      if (own.size() == 1) own.insert(own.begin(), 1);  // a 1-D parameter would run along the channels
+    }
+    place.argument = usual;
+    if (kind != ParameterKind::constant) {
+      place.values = &add_input(std::string(name), own, low, high, /*is_f32=*/true);
+      place.argument = place.values->tensor();
+    }
+    activation_.parameters[i] = &place.argument;
+
+    if (call.phase != Phase::backward || !call.parameter_gradients || static_cast<int>(i) >= reference.trainable) continue;
+    const std::int64_t count = product_from(own, 0);
+    const auto gradient = [=, this, inner = place.inner](std::int64_t at) {
+      Total total;
+      for (std::int64_t start = at * inner; start < size; start += count * inner) {
+        for (std::int64_t index = start; index < start + inner; ++index) {
+          total.add(times(upstream(index), point(index).parameter_slopes[i]));
+        }
+      }
+      return total.result();
+    };
+    const double cost = kActivationCost * static_cast<double>(size) / static_cast<double>(count);
+    place.argument.gradient = add_gradient(fmt::format("d{}", name), own, cost, gradient, /*is_f32=*/true);
+  }
+}
+
+Point Problem::point(std::int64_t index) const {
+  ParameterValues values{};
+  for (std::size_t i = 0; i < reference.parameters.size(); ++i) {
+    const auto& [array, inner, argument] = parameters_[i];
+    values[i] = array == nullptr ? argument.constant : (*array)[index / inner % array->size()];
+  }
+  return reference.near(activation_input_(index), values);
+}
+
+std::optional<std::string> Problem::check_output(const std::string& name, double effort) const {
+  const Array& array = outputs.at(name);
+  const auto& [cost, expectation] = expected_.at(name);
+  if (!array.gaps_are_untouched()) return fmt::format("{} was written between its rows", name);
+
+  // A step that shares no factor with the size reaches every position within tiles and rows.
+  const double affordable = std::max(effort / std::max(cost, 1.0), 2.0);
+  auto step = static_cast<std::int64_t>(std::max(static_cast<double>(array.size()) / affordable, 1.0));
+  while (step > 1 && std::gcd(step, array.size()) != 1) ++step;
+
+  for (std::int64_t i = array.size() - 1, sample = i; i >= 0; --i) {
+    const double got = array[i];
+    if (i == sample) {
+      sample -= step;
+    } else if (std::isfinite(got)) {
+      continue;
+    }
+    const Approx expected = expectation(i);
+    if (!expected.accepts(got, array.dtype())) {
+      return fmt::format("{}[{}] is {:.9g}, not {:.9g} ± {:.2g}", name, i, got, expected.value,
+                         expected.tolerance(array.dtype()));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Problem::check(double effort) const {
+  for (const auto& [name, array] : outputs) {
+    if (auto fault = check_output(name, effort)) return fault;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Problem::verify(Context& context, double effort) {
+  for (auto& [name, array] : outputs) array.poison();
+  Status status = prepare(context);
+  if (status) status = run(context);
+  return status ? check(effort) : status.message();
+}
+
+}  // namespace lull::harness

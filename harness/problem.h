@@ -1,0 +1,91 @@
+// A Call with random operands, ready to run and to check against the float64 reference.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "lull/lull.h"
+#include "reference.h"
+
+namespace lull::harness {
+
+class Problem {
+ public:
+  static std::unique_ptr<Problem> make(const Call& call);
+
+  Problem(const Problem&) = delete;
+  Problem& operator=(const Problem&) = delete;
+  virtual ~Problem() = default;
+
+  /// The one-off work before a run, such as packing. Call it again after changing an input.
+  virtual Status prepare(Context& /*context*/) { return {}; }
+
+  /// The call to the library and nothing else, so that it can be timed.
+  Status run(Context& context) { return run_(context); }
+
+  /// Poisons the outputs, prepares, runs and checks. Returns what is wrong, if anything.
+  std::optional<std::string> verify(Context& context, double effort = INFINITY);
+
+  /// Every output element must be written. Each output is compared with the reference in as many
+  /// places as `effort` allows, where an activation counts as 30 and a multiply-add as 1.
+  [[nodiscard]] std::optional<std::string> check(double effort = INFINITY) const;
+
+  /// What the reference gives for one element of an output.
+  [[nodiscard]] Approx expected(const std::string& name, std::int64_t index) const { return expected_.at(name).at(index); }
+
+  Array& operator[](const std::string& name) { return inputs.contains(name) ? inputs.at(name) : outputs.at(name); }
+
+  const Call call;
+  const Reference& reference;
+  std::map<std::string, Array> inputs, outputs;
+
+ protected:
+  static constexpr double kActivationCost = 30;
+  using Expectation = std::function<Approx(std::int64_t index)>;
+
+  explicit Problem(const Call& description);
+
+  Array& add_input(const std::string& name, std::vector<std::int64_t> shape, double low, double high, bool is_f32 = false);
+  Tensor add_output(const std::string& name, std::vector<std::int64_t> shape, double cost,
+                    Expectation expectation, bool is_f32 = false);
+
+  /// As add_output, unless the call leaves this gradient out.
+  Tensor add_gradient(const std::string& name, std::vector<std::int64_t> shape, double cost,
+                      Expectation expectation, bool is_f32 = false);
+
+  /// Makes the activation's parameters for an input of `shape`, and their gradients if wanted.
+  /// `input` gives the activation's input at an element, and `upstream` the gradient of its result.
+  void add_parameters(const std::vector<std::int64_t>& shape, Expectation input, Expectation upstream);
+
+  /// The activation at an element of its input.
+  [[nodiscard]] Point point(std::int64_t index) const;
+
+  ActivationView activation_;
+  std::function<Status(Context&)> run_;
+
+ private:
+  struct ParameterPlace {
+    const Array* values = nullptr;  // null for a constant
+    std::int64_t inner = 1;         // consecutive elements that share a value
+    Parameter argument;
+  };
+  struct Expected {
+    double cost;
+    Expectation at;
+  };
+
+  [[nodiscard]] std::optional<std::string> check_output(const std::string& name, double effort) const;
+
+  std::array<ParameterPlace, ActivationView::kMaxParameters> parameters_;
+  Expectation activation_input_;
+  std::map<std::string, Expected> expected_;
+  unsigned gradients_ = 0;
+};
+
+/// Changes with any bit of the arrays.
+std::size_t digest(const std::map<std::string, Array>& arrays);
+
+std::unique_ptr<Problem> make_elementwise_problem(const Call& call);
+std::unique_ptr<Problem> make_linear_problem(const Call& call);
+
+}  // namespace lull::harness

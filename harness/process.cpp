@@ -1,0 +1,146 @@
+#include "process.h"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <list>
+#include <system_error>
+#include <utility>
+
+#include "timing.h"
+
+namespace lull::harness {
+
+void execute(const Command& command) {
+  std::vector<char*> words;
+  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  execvp(words[0], words.data());
+  throw std::system_error(errno, std::generic_category(), "cannot run " + command[0]);
+}
+
+Process::Process(const std::function<void()>& body, bool with_errors) {
+  std::array<int, 2> ends{};
+  std::fflush(nullptr);
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 || (pid_ = fork()) < 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot start a process");
+  }
+  if (pid_ > 0) {
+    close(ends[1]);
+    socket_ = ends[0];
+    return;
+  }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  dup2(ends[1], STDIN_FILENO);
+  dup2(ends[1], STDOUT_FILENO);
+  if (with_errors) dup2(ends[1], STDERR_FILENO);
+  int status = EXIT_SUCCESS;
+  try {
+    body();
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}\n", error.what());
+    status = EXIT_FAILURE;
+  }
+  std::fflush(nullptr);
+  _exit(status);
+}
+
+Process::~Process() {
+  if (pid_ > 0) {
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+  }
+  close(socket_);
+}
+
+std::optional<std::string> Process::wait() {
+  int status = 0;
+  if (pid_ > 0) waitpid(std::exchange(pid_, -1), &status, 0);
+  if (WIFSIGNALED(status)) return fmt::format("crashed ({})", strsignal(WTERMSIG(status)));
+  if (WEXITSTATUS(status) != 0) return fmt::format("failed with status {}", WEXITSTATUS(status));
+  return std::nullopt;
+}
+
+std::optional<std::string> Process::read_line(double seconds) {
+  const Stopwatch watch;
+  std::size_t end = 0;
+  while ((end = pending_.find('\n')) == std::string::npos) {
+    pollfd waiting{socket_, POLLIN, 0};
+    const double left = std::max(seconds - watch.seconds(), 0.0);
+    if (poll(&waiting, 1, static_cast<int>(1000 * left)) == 0) throw ProcessError("ran out of time");
+    std::array<char, 4096> chunk{};
+    const ssize_t count = read(socket_, chunk.data(), chunk.size());
+    if (count <= 0) return pending_.empty() ? std::nullopt : std::optional(std::exchange(pending_, ""));
+    pending_.append(chunk.data(), count);
+  }
+  std::string line = pending_.substr(0, end);
+  pending_.erase(0, end + 1);
+  return line;
+}
+
+std::string Process::ask(const std::string& line, double seconds) {
+  const std::string message = line + '\n';
+  send(socket_, message.data(), message.size(), MSG_NOSIGNAL);  // a dead child shows in the answer
+  if (auto answer = read_line(seconds)) return *answer;
+  throw ProcessError(wait().value_or("ended without an answer"));
+}
+
+std::string Process::finish(double seconds) {
+  const Stopwatch watch;
+  std::string output;
+  while (const auto line = read_line(seconds - watch.seconds())) output += (output.empty() ? "" : "\n") + *line;
+  if (const auto failure = wait()) throw ProcessError(output.empty() ? *failure : output);
+  return output;
+}
+
+std::string run_command(const Command& command) {
+  constexpr double kSeconds = 600;
+  return Process([&] { execute(command); }, /*with_errors=*/true).finish(kSeconds);
+}
+
+int core_count() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+void run_jobs(const std::vector<std::function<void()>>& jobs, double seconds_each,
+              const std::function<void(std::size_t, const std::optional<std::string>&)>& done) {
+  struct Running {
+    Running(std::size_t job, const std::function<void()>& body) : index(job), process(body, true) {}
+    std::size_t index;
+    Process process;
+    Stopwatch age;
+  };
+  std::list<Running> running;
+  for (std::size_t next = 0; next < jobs.size() || !running.empty();) {
+    for (; next < jobs.size() && std::ssize(running) < core_count(); ++next) running.emplace_back(next, jobs[next]);
+
+    std::vector<pollfd> waiting;
+    for (const Running& job : running) waiting.push_back({job.process.descriptor(), POLLIN, 0});
+    poll(waiting.data(), waiting.size(), 200);
+
+    auto state = waiting.begin();
+    running.remove_if([&](Running& job) {
+      const double left = seconds_each - job.age.seconds();
+      if ((state++)->revents == 0 && left > 0) return false;
+      std::optional<std::string> error;
+      try {
+        job.process.finish(left);
+      } catch (const ProcessError& failure) {
+        error = failure.what();
+      }
+      done(job.index, error);
+      return true;
+    });
+  }
+}
+
+}  // namespace lull::harness

@@ -1,0 +1,208 @@
+#include "workloads.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <charconv>
+#include <fstream>
+#include <map>
+#include <regex>
+
+#include "reference.h"
+
+namespace lull::harness {
+namespace {
+
+constexpr std::uintmax_t kMaxFileBytes = 16 << 20;
+constexpr std::size_t kMaxCellLength = 200;
+constexpr double kMaxElements = 0x1p33;
+
+using Cells = std::vector<std::string>;
+
+std::string trimmed(std::string text) {
+  for (std::size_t at = 0; (at = text.find("\u00a0", at)) != std::string::npos;) text.replace(at, 2, " ");
+  const auto first = text.find_first_not_of(" \t");
+  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t") - first + 1);
+}
+
+/// Lower case, with spaces and hyphens as underscores.
+std::string keyword(std::string text) {
+  for (char& letter : text) {
+    letter = letter == ' ' || letter == '-' ? '_' : static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return text;
+}
+
+/// Reads records by the rules of RFC 4180, with any kind of line end.
+class Records {
+ public:
+  Records(std::string_view text, char separator) : text_(text), separator_(separator) {}
+
+  [[nodiscard]] bool done() const { return text_.empty(); }
+  [[nodiscard]] int line() const { return line_; }
+
+  Cells next() {
+    line_ = next_line_;
+    Cells cells(1);
+    for (bool quoted = false; !done();) {
+      const char letter = take();
+      if (letter == '"' && quoted && text_.starts_with('"')) {
+        cells.back() += take();
+      } else if (letter == '"' && (quoted || cells.back().find_first_not_of(' ') == std::string::npos)) {
+        quoted = !quoted;
+      } else if (quoted || (letter != separator_ && letter != '\n')) {
+        cells.back() += letter;
+      } else if (letter == separator_) {
+        cells.emplace_back();
+      } else {
+        break;
+      }
+    }
+    std::ranges::transform(cells, cells.begin(), trimmed);
+    return cells;
+  }
+
+ private:
+  char take() {
+    const char letter = text_.front();
+    text_.remove_prefix(text_.starts_with("\r\n") ? 2 : 1);
+    if (letter != '\r' && letter != '\n') return letter;
+    ++next_line_;
+    return '\n';
+  }
+
+  std::string_view text_;
+  char separator_;
+  int line_ = 0, next_line_ = 1;
+};
+
+class Row {
+ public:
+  Row(const Cells& header, const Cells& cells) : header_(header), cells_(cells) {}
+
+  [[nodiscard]] std::string text(std::string_view column) const {
+    const auto at = static_cast<std::size_t>(std::ranges::find(header_, column) - header_.begin());
+    if (at == header_.size() || at >= cells_.size()) return "";
+    if (cells_[at].size() > kMaxCellLength) {
+      throw std::invalid_argument(fmt::format("{} is longer than {} characters", column, kMaxCellLength));
+    }
+    return cells_[at];
+  }
+
+  /// The position of the cell's keyword among `names`, or nothing for an empty cell.
+  template <class Enum>
+  [[nodiscard]] std::optional<Enum> choice(std::string_view column, std::span<const std::string_view> names) const {
+    const std::string word = keyword(text(column));
+    if (word.empty()) return std::nullopt;
+    const auto found = std::ranges::find(names, word);
+    if (found != names.end()) return static_cast<Enum>(found - names.begin());
+    throw std::invalid_argument(fmt::format("{} is '{}'; expected one of {}", column, text(column), fmt::join(names, ", ")));
+  }
+
+ private:
+  const Cells& header_;
+  const Cells& cells_;
+};
+
+void expand(const Row& row, std::vector<Workload>& workloads) {
+  constexpr auto kOps = names_of(Op{});
+  constexpr auto kLayouts = std::to_array<std::string_view>({"channels_last", "channels_first"});
+  const auto op = row.choice<Op>("op", std::span(kOps).first(static_cast<std::size_t>(Op::product)));
+  if (!op) throw std::invalid_argument("op is empty");
+
+  Call call{.op = *op,
+            .dtype = row.choice<DType>("dtype", names_of(DType{})).value_or(DType::f32),
+            .layout = row.choice<Layout>("layout", kLayouts).value_or(Layout::channels_last),
+            .bias = *op == Op::linear};
+  call.shape = parse_shape(row.text("shape"), call.is_product());
+  if (call.is_product()) call.layout = Layout::channels_last;
+
+  std::vector<std::string> activations{"swish", "hesitation"};
+  if (const std::string given = keyword(row.text("activation")); !given.empty()) {
+    activations = {std::string(reference_for(given == "silu" ? "swish" : given).name)};
+  }
+  std::vector<Phase> phases{Phase::forward, Phase::backward};
+  if (call.is_product()) phases.insert(phases.begin() + 1, Phase::training);
+  if (const auto given = row.choice<Phase>("pass", names_of(Phase{}))) phases = {*given};
+
+  for (const std::string& activation : activations) {
+    for (const Phase phase : phases) {
+      call.activation = activation;
+      call.phase = phase;
+      // Swish stands for SiLU. The others are used with a learnt value for each channel.
+      const bool learns = activation != "swish" && reference_for(activation).trainable > 0;
+      call.parameters = learns ? ParameterKind::per_channel : ParameterKind::constant;
+      call.parameter_gradients = learns && phase == Phase::backward;
+      call.weights = phase == Phase::forward ? Form::packed : Form::out_in;
+      workloads.push_back({row.text("name"), call});
+    }
+  }
+}
+
+std::vector<Workload> read_rows(Records records, const Cells& header, const std::filesystem::path& file) {
+  std::vector<Workload> workloads;
+  while (!records.done()) {
+    const Cells cells = records.next();
+    const Row row(header, cells);
+    try {
+      const bool is_blank = std::ranges::all_of(cells, &std::string::empty);
+      if (is_blank || (cells[0].starts_with('#') && row.text("shape").empty())) continue;
+      if (std::any_of(cells.begin() + std::min(std::ssize(header), std::ssize(cells)), cells.end(),
+                      [](const std::string& cell) { return !cell.empty(); })) {
+        throw std::invalid_argument("the row has more cells than the header");
+      }
+      expand(row, workloads);
+    } catch (const std::invalid_argument& error) {
+      throw std::runtime_error(fmt::format("{}:{}: {}", file.string(), records.line(), error.what()));
+    }
+  }
+  if (workloads.empty()) throw std::runtime_error(fmt::format("{}: no rows below the header", file.string()));
+  return workloads;
+}
+
+}  // namespace
+
+std::vector<std::int64_t> parse_shape(const std::string& text, bool is_product) {
+  static const std::regex whole(R"(\d{1,10}( *(x|X|\*|×) *\d{1,10}){0,5})");
+  static const std::regex number(R"(\d+)");
+  if (!std::regex_match(text, whole)) {
+    throw std::invalid_argument(fmt::format("shape is '{}'; expected up to 6 sizes, such as 250x1024", text));
+  }
+  std::vector<std::int64_t> shape;
+  double elements = 1;
+  for (auto size = std::sregex_iterator(text.begin(), text.end(), number); size != std::sregex_iterator(); ++size) {
+    shape.push_back(std::stoll(size->str()));
+    elements *= static_cast<double>(shape.back());
+  }
+  if (is_product && shape.size() != 3) {
+    throw std::invalid_argument(fmt::format("shape is '{}'; a product's is rows x in x out", text));
+  }
+  // A product's largest operand lacks only the smallest of the sizes.
+  if (elements == 0 || elements / static_cast<double>(is_product ? std::ranges::min(shape) : 1) > kMaxElements) {
+    throw std::invalid_argument(fmt::format("shape is '{}'; an operand must have 1 to 2^33 elements", text));
+  }
+  return shape;
+}
+
+std::vector<Workload> read_workloads(const std::filesystem::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream || std::filesystem::is_directory(file)) throw std::runtime_error(fmt::format("cannot read {}", file.string()));
+  std::string text(kMaxFileBytes + 1, '\0');
+  text.resize(stream.read(text.data(), std::ssize(text)).gcount());
+  if (text.size() > kMaxFileBytes) throw std::runtime_error(fmt::format("{}: larger than 16 MiB", file.string()));
+  if (text.starts_with("\ufeff")) text.erase(0, 3);
+
+  for (const char separator : {',', ';', '\t', '|'}) {
+    for (Records records(text, separator); !records.done();) {
+      Cells header = records.next();
+      std::ranges::transform(header, header.begin(), keyword);
+      if (std::ranges::count(header, "op") == 1 && std::ranges::count(header, "shape") == 1) {
+        return read_rows(records, header, file);
+      }
+    }
+  }
+  throw std::runtime_error(fmt::format(
+      "{}: no header row with one 'op' and one 'shape' column; expected CSV in UTF-8", file.string()));
+}
+
+}  // namespace lull::harness

@@ -1,0 +1,22 @@
+// Workload files: the shapes to tune for and to benchmark. docs/formats.md describes them.
+#pragma once
+
+#include <filesystem>
+
+#include "call.h"
+
+namespace lull::harness {
+
+struct Workload {
+  std::string name;
+  Call call;
+};
+
+/// From text such as "250x1024". Throws std::invalid_argument.
+std::vector<std::int64_t> parse_shape(const std::string& text, bool is_product);
+
+/// Each row becomes a call for every activation and pass that it does not narrow. Throws
+/// std::runtime_error, naming the line and the cause.
+std::vector<Workload> read_workloads(const std::filesystem::path& file);
+
+}  // namespace lull::harness

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "lull/status.h"
+
+namespace lull {
+
+/// One share of a call's work. It never throws.
+struct Job {
+  void (*function)(void* data, int index);
+  void* data;
+
+  void operator()(int index) const { function(data, index); }
+};
+
+/// The application's threads. Lull starts none of its own.
+struct Threads {
+  int count = 1;
+  /// Calls job(i) once for each i in [0, jobs), in any order, and returns when all are done.
+  /// `jobs` is at most `count`.
+  std::function<void(int jobs, Job job)> parallel_for{};
+};
+
+/// A kernel that a call is about to use.
+struct KernelChoice {
+  std::string_view name;      // operation.pass.activation.type.form.shape_class
+  std::string_view target;    // the best in the library that this context may run
+  std::string_view schedule;  // its knobs
+  std::string_view origin;    // where they came from: a tuned machine, or "default"
+};
+
+namespace detail {
+class ContextState;
+}
+
+/// Where calls run, and the scratch memory that they reuse. A context serves one call at a time,
+/// so give each calling thread its own.
+class Context {
+ public:
+  /// Runs on the calling thread.
+  Context();
+  explicit Context(Threads threads);
+  Context(Context&&) noexcept;
+  Context& operator=(Context&&) noexcept;
+  ~Context();
+
+  /// The library's targets that this context can run, best first.
+  [[nodiscard]] std::vector<std::string_view> targets() const;
+
+  /// Uses nothing better than `target` from now on.
+  Status limit_target(std::string_view target);
+
+  /// Tells `observer` of each kernel that later calls pick. An empty function ends that.
+  void observe(std::function<void(const KernelChoice&)> observer);
+
+  /// Frees the scratch memory, which otherwise stays as large as the largest call needed.
+  void release_scratch();
+
+  [[nodiscard]] detail::ContextState* state() const { return state_.get(); }
+
+ private:
+  std::unique_ptr<detail::ContextState> state_;
+};
+
+}  // namespace lull

@@ -1,0 +1,115 @@
+#include <algorithm>
+
+#include "context_state.h"
+#include "cpu_features.h"
+
+namespace lull {
+namespace detail {
+
+ContextState::ContextState(Threads application_threads) : threads(std::move(application_threads)) {
+  if (!threads.parallel_for || threads.count < 1) threads.count = 1;
+  workers.resize(threads.count);
+  for (Worker& worker : workers) worker.context = this;
+  for (std::size_t i = 0; i < kTargets.size; ++i) {
+    if (cpu_has(kTargets.rows[i].cpu_features)) usable_targets |= 1U << i;
+  }
+}
+
+const Kernel* ContextState::search(Table<Kernel> table, const KernelKey& key) const {
+  if (substitute) return substitute(key);
+  const std::uint64_t id = key.id();
+  for (const Kernel* kernel = std::ranges::lower_bound(table, id, {}, &Kernel::id);
+       kernel != table.end() && kernel->id == id; ++kernel) {
+    if ((usable_targets >> kernel->target & 1U) != 0) return kernel;
+  }
+  return nullptr;
+}
+
+const Kernel& ContextState::find(Table<Kernel> table, KernelKey key) const {
+  const Kernel* kernel = search(table, key);
+  if (kernel == nullptr && key.shape_class != ShapeClass::deep) {
+    key.shape_class = ShapeClass::general;  // is right for any shape that is not deep
+    kernel = search(table, key);
+  }
+  if (kernel == nullptr) {
+    if (usable_targets == 0) {
+      fail(Code::not_built, "this CPU runs none of the library's targets; generate it with ",
+           "--target host on this machine");
+    }
+    fail(Code::not_built, "the library has no kernel ", key.name(), " for this machine; add it with ",
+         "lull generate --kernels");
+  }
+  if (observer) {
+    observer({kernel->name, kTargets.rows[kernel->target].name, kernel->schedule, kernel->origin});
+  }
+  return *kernel;
+}
+
+void ContextState::run(const Kernel& kernel, Arguments& arguments, double work, double grain) {
+  arguments.worker = workers.data();
+  arguments[Integer::threads] =
+      work < 2 * grain ? 1 : static_cast<int>(std::min<double>(work / grain, threads.count));
+  const int result = kernel.function(&arguments);
+  if (result == 0) return;
+  if (result == kThreadsFailed) fail(Code::failed, "the context's parallel_for threw, or skipped a job");
+  throw std::bad_alloc();
+}
+
+Status current_failure(const char* function) noexcept {
+  try {
+    try {
+      throw;
+    } catch (const Failure& failure) {
+      return {failure.code, std::string(function) + ": " + failure.message};
+    } catch (const std::bad_alloc&) {
+      throw;
+    } catch (...) {
+      return {Code::failed, std::string(function) + ": the context's observer threw"};
+    }
+  } catch (...) {
+    return {Code::out_of_memory, "out of memory"};  // short enough to need none
+  }
+}
+
+}  // namespace detail
+
+using detail::kTargets;
+
+Context::Context() : Context(Threads{}) {}
+Context::Context(Threads threads)
+    : state_(std::make_unique<detail::ContextState>(std::move(threads))) {}
+Context::Context(Context&&) noexcept = default;
+Context& Context::operator=(Context&&) noexcept = default;
+Context::~Context() = default;
+
+std::vector<std::string_view> Context::targets() const {
+  std::vector<std::string_view> names;
+  for (std::size_t i = 0; i < kTargets.size; ++i) {
+    if ((state_->usable_targets >> i & 1U) != 0) names.emplace_back(kTargets.rows[i].name);
+  }
+  return names;
+}
+
+Status Context::limit_target(std::string_view target) {
+  return detail::guarded("limit_target", *this, [&](detail::ContextState& state) {
+    std::string built;
+    for (std::size_t i = 0; i < kTargets.size; ++i) {
+      if (kTargets.rows[i].name == target) {
+        state.usable_targets &= ~0U << i;
+        return;
+      }
+      built.append(i == 0 ? "" : ", ").append(kTargets.rows[i].name);
+    }
+    detail::fail(Code::not_built, "target: expected one of ", built, ", got ", target);
+  });
+}
+
+void Context::observe(std::function<void(const KernelChoice&)> observer) {
+  state_->observer = std::move(observer);
+}
+
+void Context::release_scratch() {
+  for (detail::Worker& worker : state_->workers) worker.scratch.release();
+}
+
+}  // namespace lull

@@ -1,0 +1,141 @@
+#include "elementwise_call.h"
+
+namespace lull::detail {
+namespace {
+
+/// Elements that make a thread worth waking.
+constexpr double kGrain = 1 << 14;
+
+}  // namespace
+
+ElementwiseCall::ElementwiseCall(ContextState& context, Op op, const ElementwiseOperands& operands,
+                                 const Parameters& parameters)
+    : context_(context), operands_(operands), parameters_(parameters) {
+  const Matrix& x = operands.x[0];
+  if (op == Op::linear || op == Op::gated_linear) {
+    form_ = Form::columns;
+    bias_sums_ = sides_of(op);
+  }
+  if (x.size() == 0) return;
+
+  const bool is_dense = x.is_dense() && operands.x[1].is_dense() && operands.dy.is_dense() &&
+                        operands.y[0].is_dense() && operands.y[1].is_dense();
+  // A kernel's row is the longest run over which each parameter is dense or does not change.
+  width_ = is_dense && bias_sums_ == 0 ? x.size() : x.width;
+  std::int64_t period = 1;
+  for (const Parameters::Entry& parameter : parameters.entries()) {
+    const Spread spread = parameter.spread;
+    if (spread.count == 1) continue;
+    if (spread.inner == 1 || (channels_.count > 1 && channels_ != spread)) form_ = Form::columns;
+    channels_ = spread;
+    width_ = std::min(width_, spread.inner == 1 ? spread.count : spread.inner);
+    period = std::max(period, spread.inner * spread.count);
+  }
+  if (form_ == Form::columns) slices_ = std::max<std::int64_t>(period / width_, 1);
+  rows_ = width_ == x.size() ? 1 : x.size() / (slices_ * width_);
+}
+
+void ElementwiseCall::adopt(const Kernel& kernel) {
+  kernel_ = &kernel;
+  parameters_.check_against(kernel);
+  if (parameters_.wants_gradients()) parameter_sums_ = kernel.trainable;
+  if (parameter_sums_ > 0 || operands_.dbias[0] != nullptr || operands_.dbias[1] != nullptr) {
+    fold_.emplace(context_);
+  }
+}
+
+void ElementwiseCall::run_piece(Arguments& arguments, std::int64_t slice, const Piece& piece) const {
+  const auto describe_slice = [&](Slot slot, const Matrix& matrix) {
+    if (!matrix.is_present) return describe(arguments[slot], matrix, piece);
+    // A matrix with gaps is never regrouped: then width_ is its own width.
+    const std::int64_t step = matrix.is_dense() ? width_ : matrix.stride;
+    const std::int64_t first = (piece.row * slices_ + slice) * step + piece.column;
+    describe(arguments[slot], matrix.at(0, first), {{piece.width, 1}, {piece.rows, slices_ * step}});
+  };
+  for (int side = 0; side < (operands_.x[1].is_present ? 2 : 1); ++side) {
+    describe_slice(Slot::x + side, operands_.x[side]);
+    describe_slice(Slot::y + side, operands_.y[side]);
+  }
+  if (operands_.dy.is_present) describe_slice(Slot::dy, operands_.dy);
+  context_.run(*kernel_, arguments, static_cast<double>(piece.rows * piece.width), kGrain);
+}
+
+void ElementwiseCall::run_rows(const Sums& sums) const {
+  const auto [lanes, terms] = kCpuSummation;
+  const std::int64_t limit = context_.piece_limit;
+  const std::int64_t per_channel = channels_.count > 1 ? channels_.inner / width_ : 1;
+  const std::int64_t cycle = per_channel * channels_.count;
+
+  for (std::int64_t row = 0, rows = 0; row < rows_; row += rows) {
+    // A piece is whole cycles through the channels, or whole channels, or a part of one channel.
+    if (rows_ <= limit) {
+      rows = rows_;
+    } else if (cycle <= limit) {
+      rows = std::min(limit / cycle * cycle, rows_ - row);
+    } else if (per_channel <= limit) {
+      rows = std::min(limit / per_channel * per_channel, cycle - row % cycle);
+    } else {
+      rows = std::min(limit, per_channel - row % per_channel);
+    }
+    for_each_piece(1, width_, limit, [&](const Piece& part) {
+      Arguments arguments;
+      arguments[Integer::rows_per_channel] = static_cast<int>(std::min(per_channel, limit));
+      parameters_.describe(arguments, row * width_, std::min(channels_.count, rows), form_);
+      for (int i = 0; i < parameter_sums_; ++i) {
+        describe(arguments[Slot::sums + i], sums[i].at(row, part.column / terms),
+                 {{lanes, 1}, {ceil_div(part.width, std::int64_t{lanes} * terms), lanes}, {rows, sums[i].stride}});
+      }
+      run_piece(arguments, 0, {row, part.column, rows, part.width});
+    });
+  }
+}
+
+void ElementwiseCall::run_columns(const Sums& sums) const {
+  const int terms = kCpuSummation.terms;
+  for (std::int64_t slice = 0; slice < slices_; ++slice) {
+    for_each_piece(rows_, width_, context_.piece_limit, [&](const Piece& piece) {
+      Arguments arguments;
+      const std::int64_t first = slice * width_ + piece.column;
+      parameters_.describe(arguments, first, piece.width, form_);
+      for (int i = 0; i < parameter_sums_ + bias_sums_; ++i) {
+        describe(arguments[Slot::sums + i], sums[i],
+                 {piece.row / terms, first, ceil_div(piece.rows, terms), piece.width});
+      }
+      run_piece(arguments, slice, piece);
+    });
+  }
+}
+
+void ElementwiseCall::fold(const Matrix& sums, Spread spread, float* totals) const {
+  if (totals == nullptr || spread.count == 0) return;
+  // In the rows form, each row of the input has become a row of partial sums.
+  if (form_ == Form::rows && spread.count > 1) spread.inner = spread.inner / width_ * sums.width;
+  const std::int64_t outer = sums.size() == 0 ? 0 : sums.size() / (spread.count * spread.inner);
+  (*fold_)(reinterpret_cast<const float*>(sums.data), outer, spread.count, spread.inner, totals);
+}
+
+void ElementwiseCall::run() const {
+  const auto [lanes, terms] = kCpuSummation;
+  Sums sums;
+  for (int i = 0; i < parameter_sums_ + bias_sums_; ++i) {
+    const bool by_rows = form_ == Form::rows;
+    const std::int64_t rows = by_rows ? rows_ : ceil_div(rows_, terms);
+    const std::int64_t width = by_rows ? ceil_div(width_, std::int64_t{lanes} * terms) * lanes : slices_ * width_;
+    sums[i] = Matrix::dense(context_.take_scratch(rows * width), rows, width);
+  }
+
+  if (form_ == Form::rows) {
+    run_rows(sums);
+  } else {
+    run_columns(sums);
+  }
+
+  for (int i = 0; i < parameter_sums_; ++i) {
+    fold(sums[i], parameters_.entries()[i].spread, parameters_.entries()[i].gradient);
+  }
+  for (int side = 0; side < bias_sums_; ++side) {
+    fold(sums[parameter_sums_ + side], {1, operands_.x[0].width}, operands_.dbias[side]);
+  }
+}
+
+}  // namespace lull::detail

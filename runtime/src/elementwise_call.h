@@ -1,0 +1,61 @@
+// Maps tensors and parameters of any allowed shape onto the two-dimensional elementwise kernels.
+#pragma once
+
+#include <optional>
+
+#include "fold.h"
+#include "parameters.h"
+
+namespace lull::detail {
+
+/// All of one shape. The second of a pair belongs to a gated operation.
+struct ElementwiseOperands {
+  std::array<Matrix, kMaxSides> x{};
+  Matrix dy{};
+  std::array<Matrix, kMaxSides> y{};  // or dx
+  std::array<float*, kMaxSides> dbias{};
+};
+
+class ElementwiseCall {
+ public:
+  /// Finds the kernels and writes nothing. A linear operation means the first stage of its backward
+  /// pass, which also sums dx into dbias.
+  template <Op op>
+  static ElementwiseCall plan(ContextState& context, Pass pass, const ElementwiseOperands& operands,
+                              const Parameters& parameters) {
+    ElementwiseCall call(context, op, operands, parameters);
+    call.adopt(context.find<op>({.pass = parameters.wants_gradients() ? Pass::backward_parameters : pass,
+                                 .activation = parameters.name(),
+                                 .dtype = operands.x[0].dtype,
+                                 .form = call.form_}));
+    return call;
+  }
+
+  void run() const;
+
+ private:
+  ElementwiseCall(ContextState& context, Op op, const ElementwiseOperands& operands,
+                  const Parameters& parameters);
+  void adopt(const Kernel& kernel);
+
+  /// The partial sums, a matrix for each term: a row for each row, or for each block of rows.
+  using Sums = std::array<Matrix, kMaxSums>;
+  void run_rows(const Sums& sums) const;
+  void run_columns(const Sums& sums) const;
+  void run_piece(Arguments& arguments, std::int64_t slice, const Piece& piece) const;
+  void fold(const Matrix& sums, Spread spread, float* totals) const;
+
+  ContextState& context_;
+  const ElementwiseOperands& operands_;
+  const Parameters& parameters_;
+  const Kernel* kernel_ = nullptr;
+  std::optional<Fold> fold_;
+  int parameter_sums_ = 0, bias_sums_ = 0;
+
+  // The operands are seen as [rows_][slices_][width_], and each slice is one run of the kernel.
+  Form form_ = Form::rows;
+  std::int64_t rows_ = 0, slices_ = 1, width_ = 1;
+  Spread channels_;  // in the rows form, of all parameters that are not scalars
+};
+
+}  // namespace lull::detail

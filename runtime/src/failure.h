@@ -1,0 +1,43 @@
+// Inside the library a bad call throws, and the entry point turns that into a Status.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "kernel_key.h"
+#include "lull/status.h"
+
+namespace lull::detail {
+
+struct Failure {
+  Code code;
+  std::string message;
+};
+
+inline void append(std::string& text, std::string_view part) { text += part; }
+inline void append(std::string& text, std::int64_t number) { text += std::to_string(number); }
+inline void append(std::string& text, DType dtype) { text += name_of(dtype); }
+inline void append(std::string& text, const Shape& shape) {
+  text += '[';
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    text += (axis == 0 ? "" : ", ") + std::to_string(shape[axis]);
+  }
+  text += ']';
+}
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(Code code, const Parts&... parts) {
+  std::string message;
+  (append(message, parts), ...);
+  throw Failure{code, std::move(message)};
+}
+
+template <class... Parts>
+void require(bool condition, const Parts&... parts) {
+  if (!condition) [[unlikely]] {
+    fail(Code::invalid_argument, parts...);
+  }
+}
+
+}  // namespace lull::detail

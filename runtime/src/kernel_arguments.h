@@ -1,0 +1,77 @@
+// The calling convention of every generated kernel: one pointer to an Arguments.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "lull/activations.h"
+
+namespace lull::detail {
+
+constexpr int kMaxParameters = ActivationView::kMaxParameters;
+constexpr int kMaxSides = 2;  // a gated operation has two of most operands
+constexpr int kMaxSums = kMaxParameters + kMaxSides;
+
+/// The buffers that a kernel may use. `Slot::x + 1` is the second of a group.
+enum class Slot : std::uint8_t {
+  x = 0,
+  y = x + kMaxSides,  // the result: dx in a backward pass
+  saved = y + kMaxSides,
+  weight = saved + kMaxSides,
+  bias = weight + kMaxSides,
+  dy = bias + kMaxSides,
+  parameter = dy + 1,
+  sums = parameter + kMaxParameters,
+  count = sums + kMaxSums,
+};
+
+enum class Integer : std::uint8_t {
+  threads,
+  rows,  // the sizes of a product
+  depth,
+  outputs,
+  rows_per_channel,
+  block,
+  count,
+};
+
+constexpr Slot operator+(Slot slot, int offset) { return Slot(static_cast<int>(slot) + offset); }
+
+/// Starts with the fields of halide_buffer_t, so that the library needs no Halide header.
+struct Buffer {
+  static constexpr int kMaxRank = 4;
+  struct Dimension {
+    std::int32_t min, extent, stride;
+    std::uint32_t flags;
+  };
+
+  void* device;
+  const void* device_interface;
+  void* host;
+  std::uint64_t flags;
+  std::uint32_t type;
+  std::int32_t rank;
+  Dimension* dimensions;
+  void* padding;
+
+  std::array<Dimension, kMaxRank> dimension_storage;
+  std::array<std::int64_t, kMaxRank> strides;  // read in place of Halide's 32-bit ones
+};
+
+class Worker;
+
+/// Left uninitialised on purpose: a call fills in only what its kernel reads.
+struct Arguments {
+  Worker* worker;
+  std::array<std::int32_t, static_cast<int>(Integer::count)> integers;
+  std::array<float, kMaxParameters> constants;  // for parameters whose buffer is empty
+  std::array<Buffer, static_cast<int>(Slot::count)> buffers;
+
+  Buffer& operator[](Slot slot) { return buffers[static_cast<int>(slot)]; }
+  std::int32_t& operator[](Integer which) { return integers[static_cast<int>(which)]; }
+};
+
+/// Returns 0, or an error code.
+using KernelFunction = int (*)(Arguments*);
+
+}  // namespace lull::detail

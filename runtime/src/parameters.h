@@ -1,0 +1,50 @@
+#pragma once
+
+#include "checker.h"
+#include "registry.h"
+
+namespace lull::detail {
+
+/// How a parameter lies over a tensor: element i takes value (i / inner) % count.
+struct Spread {
+  std::int64_t inner = 1;
+  std::int64_t count = 1;
+
+  bool operator==(const Spread&) const = default;
+};
+
+/// The checked parameters of a call's activation.
+class Parameters {
+ public:
+  struct Entry {
+    Spread spread;
+    const float* values;  // null for a constant
+    float constant;
+    float* gradient;  // null unless wanted
+  };
+
+  /// `shape` is that of the activation's input. `per_element` allows more than one value a channel.
+  Parameters(Checker& checker, const ActivationView& act, const Shape& shape, Layout layout,
+             bool per_element);
+
+  /// Call after all inputs are checked, and only for a backward pass.
+  void check_gradients(Checker& checker, std::int64_t elements);
+
+  /// The kernel knows how many parameters its activation has.
+  void check_against(const Kernel& kernel) const;
+
+  /// Points the kernel at the values for the `count` channels from the one at element `first`.
+  void describe(Arguments& arguments, std::int64_t first, std::int64_t count, Form form) const;
+
+  [[nodiscard]] std::span<const Entry> entries() const { return {entries_.data(), size_}; }
+  [[nodiscard]] bool wants_gradients() const { return last_gradient_ >= 0; }
+  [[nodiscard]] ActivationView::Name name() const { return act_.name; }
+
+ private:
+  const ActivationView& act_;
+  std::array<Entry, kMaxParameters> entries_;
+  std::size_t size_ = 0;
+  int last_gradient_ = -1;
+};
+
+}  // namespace lull::detail

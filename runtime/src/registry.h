@@ -1,0 +1,45 @@
+// What `lull generate` put into this library. The definitions are generated.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace lull::detail {
+
+struct Arguments;
+
+struct Kernel {
+  std::uint64_t id;  // KernelKey::id
+  int (*function)(Arguments*);
+  std::uint8_t target;      // an index into kTargets
+  std::uint8_t parameters;  // how many the activation takes
+  std::uint8_t trainable;   // how many of those, from the first, have a gradient
+  const char* name;
+  const char* schedule;
+  const char* origin;
+};
+
+struct BuiltTarget {
+  const char* name;
+  std::uint32_t cpu_features;
+};
+
+template <class Row>
+struct Table {
+  const Row* rows;
+  std::size_t size;
+
+  [[nodiscard]] const Row* begin() const { return rows; }
+  [[nodiscard]] const Row* end() const { return rows + size; }
+};
+
+/// Best first.
+extern const Table<BuiltTarget> kTargets;
+
+/// Sorted by id, then by target. Each operation's table is an object file of its own, so that an
+/// application links only the operations that it calls.
+enum class Op : std::uint8_t;
+template <Op op>
+Table<Kernel> kernels_of();
+
+}  // namespace lull::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "checker.h"
+#include "lull/weight.h"
+
+namespace lull::detail {
+
+/// The right-hand operand of a product, `depth` by `outputs`, as the kernels' Panels read it.
+struct RightOperand {
+  /// From a matrix whose rows are the outputs (out_in) or the terms (in_out).
+  static RightOperand from(const Matrix& matrix, Form form);
+
+  [[nodiscard]] RightOperand transposed() const;
+
+  /// Describes `count` outputs from `first`, a multiple of kPanelWidth.
+  void describe(Buffer& buffer, std::int64_t first, std::int64_t count) const;
+
+  Matrix memory;  // when packed, a row for each panel
+  Form form = Form::out_in;
+  std::int64_t depth = 0, outputs = 0;
+  std::int64_t group_stride = kPanelWidth;  // for out_in, from one kPanelWidth of terms to the next
+};
+
+struct CheckedWeight {
+  RightOperand right;
+  WeightLayout layout;  // that of its gradient
+
+  [[nodiscard]] Shape shape() const {
+    return layout == WeightLayout::out_in ? Shape{right.outputs, right.depth}
+                                          : Shape{right.depth, right.outputs};
+  }
+};
+
+CheckedWeight check_weight(Checker& checker, const char* name, const Weight& weight);
+
+}  // namespace lull::detail
+
+struct lull::PackedWeight::Contents {
+  std::shared_ptr<void> memory;
+  std::size_t bytes = 0;
+  detail::CheckedWeight weight;
+};

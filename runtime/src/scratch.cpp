@@ -1,0 +1,47 @@
+#include "scratch.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+namespace lull::detail {
+
+std::shared_ptr<void> allocate_on_host(std::size_t bytes) {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+  constexpr std::size_t kVectorAlignment = 128;  // what Halide assumes of halide_malloc
+  const std::size_t alignment = bytes >= kHugePage ? kHugePage : kVectorAlignment;
+  void* data = nullptr;
+  if (posix_memalign(&data, alignment, std::max(bytes, kVectorAlignment)) != 0) throw std::bad_alloc();
+#ifdef __linux__
+  // Streaming through weights in 4 KiB pages keeps missing the TLB.
+  if (alignment == kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
+#endif
+  return {data, std::free};
+}
+
+void* Scratch::take(std::size_t bytes) {
+  const auto found = std::ranges::find(blocks_, false, &Block::is_taken);
+  Block& block = found == blocks_.end() ? blocks_.emplace_back() : *found;
+  if (block.bytes < bytes || !block.data) {
+    block = {};  // free first, so that the old and the new are never held together
+    block = {.data = allocate_on_host(bytes), .bytes = bytes};
+  }
+  block.is_taken = true;
+  return block.data.get();
+}
+
+void Scratch::give_back(const void* data) {
+  for (Block& block : blocks_) {
+    if (block.data.get() == data) block.is_taken = false;
+  }
+}
+
+void Scratch::give_back_all() {
+  for (Block& block : blocks_) block.is_taken = false;
+}
+
+}  // namespace lull::detail

@@ -1,0 +1,22 @@
+find_package(GTest CONFIG REQUIRED)
+
+# Targets that this machine cannot run are built all the same, and not tested.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  set(targets host,avx2)
+else()
+  set(targets host)
+endif()
+lull_emit_library(tested-library --target ${targets})
+
+add_executable(library-tests EXCLUDE_FROM_ALL
+  accuracy_test.cpp activations_test.cpp bad_calls_test.cpp catalog_test.cpp guest_test.cpp
+  reference_test.cpp same_bits_test.cpp sums_test.cpp support.cpp)
+target_compile_options(library-tests PRIVATE -O1)
+target_precompile_headers(library-tests PRIVATE <gmock/gmock.h>)
+target_link_libraries(library-tests PRIVATE lull_harness tested-library GTest::gmock_main lull_prebuilt)
+target_link_options(library-tests PRIVATE LINKER:--wrap=posix_memalign,--wrap=_Znwm)
+
+add_custom_target(all-tests DEPENDS library-tests)
+
+include(GoogleTest)
+gtest_discover_tests(library-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

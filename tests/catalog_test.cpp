@@ -1,0 +1,76 @@
+// Every kernel in the library, on seeded random shapes with guard pages.
+#include <set>
+
+#include "support.h"
+
+namespace lull::test {
+namespace {
+
+class Catalog : public OnEachTarget {};
+
+int calls_per_kernel() {
+  const char* count = std::getenv("LULL_CALLS_PER_KERNEL");
+  return count == nullptr ? 4 : std::stoi(count);
+}
+
+TEST_P(Catalog, EveryKernelMatchesTheReference) {
+  std::set<std::string_view> used;
+  context.observe([&](const KernelChoice& choice) {
+    EXPECT_EQ(choice.target, GetParam());
+    used.insert(choice.name);
+  });
+  const std::vector<detail::Kernel> kernels = kernels_for(GetParam());
+  ASSERT_FALSE(kernels.empty());
+  for (const detail::Kernel& kernel : kernels) {
+    std::mt19937_64 random(kernel.id);
+    used.clear();
+    for (int i = 0; i < calls_per_kernel(); ++i) {
+      expect_right(*Problem::make(harness::random_call_for(harness::parse_key(kernel.name).value(), random)), 1e6);
+    }
+    // Without parameters an activation has no channels, so the rows form serves every call.
+    const bool is_reachable = kernel.parameters > 0 || !std::string_view(kernel.name).ends_with("columns.general");
+    EXPECT_TRUE(used.contains(kernel.name) || !is_reachable) << "no call reached " << kernel.name;
+  }
+}
+
+TEST_P(Catalog, AnyGradientMayBeLeftOut) {
+  for (Call call : every_operation()) {
+    if (call.phase != Phase::backward) continue;
+    call.shape = {5, 19, 21};
+    const std::size_t gradients = Problem::make(call)->outputs.size();
+    for (call.omitted = 0; call.omitted < 1U << gradients; ++call.omitted) expect_right(call);
+  }
+}
+
+TEST_P(Catalog, EmptyTensorsGiveZeroSums) {
+  for (Call call : every_operation()) {
+    for (unsigned zeros = 1; zeros < 8; ++zeros) {
+      for (unsigned axis = 0; axis < 3; ++axis) call.shape[axis] = (zeros >> axis & 1U) != 0 ? 0 : 7 + axis;
+      for (const ParameterKind kind : {ParameterKind::scalar, ParameterKind::per_channel}) {
+        call.parameters = kind;
+        expect_right(call);
+      }
+    }
+  }
+}
+
+TEST_P(Catalog, LongDimensionsRunInPieces) {
+  context.state()->piece_limit = 512;  // stands for 2³⁰
+  const std::vector<std::vector<std::int64_t>> shapes{{3, 2, 1300}, {700, 3, 5}, {2, 1100, 3}, {2, 2, 600, 3}, {1030, 2, 530}};
+  for (Call call : every_operation()) {
+    for (const auto& shape : shapes) {
+      if (call.is_product() && shape.size() != 3) continue;
+      call.shape = shape;
+      for (const int padding : {0, 1}) {
+        call.row_padding = padding;
+        call.parameters = padding == 0 && shape[0] == 3 ? ParameterKind::scalar : ParameterKind::per_channel;
+        expect_right(*Problem::make(call), 3e5);
+      }
+    }
+  }
+}
+
+ON_EACH_TARGET(Catalog);
+
+}  // namespace
+}  // namespace lull::test

@@ -1,0 +1,148 @@
+// How the library behaves inside someone else's process.
+#include <cfenv>
+#include <filesystem>
+#include <thread>
+
+#include "process.h"
+#include "support.h"
+
+// The linker sends this program's calls here, the library's among them: see CMakeLists.txt.
+// NOLINTBEGIN(*-reserved-identifier, readability-identifier-naming)
+namespace {
+std::atomic<std::size_t> allocations = 0, allocated_bytes = 0;
+std::atomic<bool> memory_is_full = false;
+}  // namespace
+
+extern "C" int __real_posix_memalign(void** data, std::size_t alignment, std::size_t bytes);
+extern "C" int __wrap_posix_memalign(void** data, std::size_t alignment, std::size_t bytes) {
+  ++allocations;
+  allocated_bytes += bytes;
+  return memory_is_full ? ENOMEM : __real_posix_memalign(data, alignment, bytes);
+}
+
+extern "C" void* __real__Znwm(std::size_t bytes);
+extern "C" void* __wrap__Znwm(std::size_t bytes) {  // operator new
+  ++allocations;
+  return __real__Znwm(bytes);
+}
+// NOLINTEND(*-reserved-identifier, readability-identifier-naming)
+
+namespace lull::test {
+namespace {
+
+/// Splits calls as for `count` threads, but runs the jobs in turn.
+Threads in_turn(int count) {
+  return {count, [](int jobs, Job job) {
+            for (int index = 0; index < jobs; ++index) job(index);
+          }};
+}
+
+const Call kThreaded{.op = Op::linear, .shape = {300, 300, 300}};
+
+TEST(Guest, AWarmCallDoesNotAllocate) {
+  std::size_t when_cold = 0;
+  for (const Call& call : every_operation()) {
+    Context context(in_turn(3));
+    const auto problem = Problem::make(call);
+    ASSERT_OK(problem->prepare(context));
+    allocations = 0;
+    ASSERT_OK(problem->run(context));
+    when_cold += allocations.exchange(0);
+    ASSERT_OK(problem->prepare(context));
+    ASSERT_OK(problem->run(context));
+    EXPECT_EQ(allocations, 0) << call.describe();
+  }
+  EXPECT_GT(when_cold, 0) << "the count misses the library's allocations";
+}
+
+TEST(Guest, AForwardPassKeepsNoLargeTemporary) {
+  for (const Call& call : {Call{.op = Op::gated_linear, .shape = {4000, 300, 4000}},
+                           Call{.activation = "hesitation", .shape = {40, 100, 4000}, .parameters = ParameterKind::mixed}}) {
+    const auto problem = Problem::make(call);
+    Context context;
+    allocated_bytes = 0;
+    ASSERT_OK(problem->run(context));
+    EXPECT_LT(allocated_bytes, (*problem)["y"].bytes().size() / 8) << call.describe();
+  }
+}
+
+TEST(Guest, RunningOutOfMemoryIsAnErrorAndTheContextSurvives) {
+  for (const Phase phase : {Phase::forward, Phase::backward}) {
+    Call call = kThreaded;
+    call.phase = phase;
+    const auto problem = Problem::make(call);
+    Context context(fresh_threads(2));
+    memory_is_full = true;
+    const Status status = problem->run(context);
+    memory_is_full = false;
+    EXPECT_EQ(status.code(), Code::out_of_memory);
+    EXPECT_EQ(problem->verify(context, 1e5), std::nullopt);
+  }
+}
+
+TEST(Guest, StartsNoThreadAndKeepsTheFloatingPointMode) {
+  const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
+  const auto problem = Problem::make(kThreaded);
+  const auto before = threads();
+  Context context;
+  ASSERT_OK(problem->run(context));
+  EXPECT_LE(threads(), before);
+  EXPECT_EQ(std::fegetround(), FE_TONEAREST);
+  const volatile float tiny = 1e-38F;
+  EXPECT_GT(tiny / 4, 0) << "subnormals are flushed";
+}
+
+TEST(Guest, UsesTheCallersThreadsForLargeCallsOnly) {
+  int most_jobs = 0;
+  Context context(Threads{4, [&](int jobs, Job job) {
+                            most_jobs = std::max(most_jobs, jobs);
+                            in_turn(4).parallel_for(jobs, job);
+                          }});
+  ASSERT_OK(Problem::make({.shape = {256}})->run(context));
+  EXPECT_EQ(most_jobs, 0);
+  ASSERT_OK(Problem::make(kThreaded)->run(context));
+  EXPECT_EQ(most_jobs, 4);
+}
+
+TEST(Guest, ReportsThreadsThatFail) {
+  const auto problem = Problem::make(kThreaded);
+  Context throwing(Threads{2, [](int, Job) { throw std::runtime_error("no threads"); }});
+  EXPECT_EQ(problem->run(throwing).code(), Code::failed);
+  Context lazy(Threads{2, [](int, Job job) { job(0); }});
+  EXPECT_EQ(problem->run(lazy).code(), Code::failed);
+}
+
+TEST(Guest, RefusesASecondCallOnABusyContext) {
+  const auto problem = Problem::make(kThreaded);
+  Context context;
+  Status inner;
+  context.observe([&](const KernelChoice&) { inner = problem->run(context); });
+  ASSERT_OK(problem->run(context));
+  EXPECT_EQ(inner.code(), Code::invalid_argument);
+}
+
+TEST(Guest, WorksAfterFork) {
+  const auto problem = Problem::make(kThreaded);
+  Context threaded(fresh_threads(2));
+  ASSERT_OK(problem->run(threaded));
+  const std::string before = std::to_string(harness::digest(problem->outputs));
+  harness::Process child([&] {
+    Context plain;
+    if (!problem->verify(plain, 1e5)) std::puts(std::to_string(harness::digest(problem->outputs)).c_str());
+  }, /*with_errors=*/true);
+  EXPECT_EQ(child.finish(60), before);
+}
+
+TEST(Guest, WorksFromManyThreadsAtOnce) {
+  std::vector<std::jthread> callers;
+  for (const Call& call : every_operation()) {
+    callers.emplace_back([call] {
+      Context context(fresh_threads(2));
+      const auto problem = Problem::make(call);
+      for (int i = 0; i < 3; ++i) EXPECT_EQ(problem->verify(context, 1e5), std::nullopt) << call.describe();
+    });
+  }
+}
+
+}  // namespace
+}  // namespace lull::test

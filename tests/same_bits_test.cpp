@@ -1,0 +1,73 @@
+// Results depend on the inputs alone: not on threads, batch size, weight layout or the run.
+#include <cstring>
+
+#include "support.h"
+
+namespace lull::test {
+namespace {
+
+class SameBits : public OnEachTarget {
+ protected:
+  std::size_t bits_on(int threads, Problem& problem) {
+    Context threaded = make_context(threads);
+    EXPECT_EQ(problem.verify(threaded, 1e5), std::nullopt) << problem.call.describe();
+    return harness::digest(problem.outputs);
+  }
+};
+
+TEST_P(SameBits, OnAnyNumberOfThreads) {
+  for (Call call : every_operation()) {
+    for (const auto& shape : {std::vector<std::int64_t>{300, 56, 444}, {1, 700, 1500}}) {
+      call.shape = shape;
+      call.parameters = shape[0] == 1 ? ParameterKind::scalar : ParameterKind::per_channel;
+      const auto problem = Problem::make(call);
+      const std::size_t alone = bits_on(1, *problem);
+      for (const int threads : {1, 2, 7}) EXPECT_EQ(bits_on(threads, *problem), alone) << threads << " threads, " << call.describe();
+    }
+  }
+}
+
+TEST_P(SameBits, InAnyBatch) {
+  for (Call call : every_operation()) {
+    if (call.phase == Phase::backward) continue;
+    for (const std::int64_t width : {40, 4096}) {
+      std::vector<double> alone;
+      for (const std::int64_t rows : {1, 3, 255, 256}) {
+        call.shape = {rows, width, call.is_product() ? 50 : 2};
+        const auto problem = Problem::make(call);  // the first row is the same in each
+        expect_right(*problem, 1e4);
+        std::vector<double> first_row((*problem)["y"].size() / rows);
+        for (std::int64_t i = 0; i < std::ssize(first_row); ++i) first_row[i] = (*problem)["y"][i];
+        if (rows == 1) alone = first_row;
+        EXPECT_EQ(first_row, alone) << call.describe();
+      }
+    }
+  }
+}
+
+TEST_P(SameBits, WithPackedOrPlainWeights) {
+  for (Call call : every_operation()) {
+    if (call.weights != Form::packed) continue;
+    const std::size_t packed = bits_on(1, *Problem::make(call));
+    call.weights = call.packed_from;
+    EXPECT_EQ(bits_on(1, *Problem::make(call)), packed) << call.describe();
+  }
+}
+
+TEST_P(SameBits, InPlace) {
+  for (const Call& call : every_operation("swish")) {
+    if (call.is_product() || call.phase == Phase::backward) continue;
+    const auto problem = Problem::make(call);
+    expect_right(*problem, 1e4);
+    const Tensor x = (*problem)["x"].tensor();
+    const Swish act{.beta = (*problem)["beta"].tensor()};
+    ASSERT_OK(call.op == Op::gate ? gate(context, {x, (*problem)["up"].tensor(), call.layout}, act, {x})
+                                  : activate(context, {x, call.layout}, act, {x}));
+    EXPECT_TRUE(std::ranges::equal((*problem)["x"].bytes(), (*problem)["y"].bytes())) << call.describe();
+  }
+}
+
+ON_EACH_TARGET(SameBits);
+
+}  // namespace
+}  // namespace lull::test

@@ -1,0 +1,63 @@
+#include "support.h"
+
+#include <thread>
+
+namespace lull::test {
+
+Threads fresh_threads(int count) {
+  return {count, [](int jobs, Job job) {
+            std::vector<std::jthread> threads;
+            for (int index = jobs - 1; index >= 0; --index) threads.emplace_back(job, index);
+          }};
+}
+
+std::vector<detail::Kernel> kernels_for(std::string_view target) {
+  const auto tables = []<std::size_t... op>(std::index_sequence<op...>) {
+    return std::array{detail::kernels_of<Op(op)>()...};
+  }(std::make_index_sequence<detail::names_of(Op{}).size()>{});
+  std::vector<detail::Kernel> kernels;
+  for (const auto& table : tables) {
+    std::ranges::copy_if(table, std::back_inserter(kernels),
+                         [&](const detail::Kernel& kernel) { return detail::kTargets.rows[kernel.target].name == target; });
+  }
+  return kernels;
+}
+
+Context OnEachTarget::make_context(int threads) const {
+  Context made(fresh_threads(threads));
+  EXPECT_TRUE(bool(made.limit_target(GetParam())));
+  return made;
+}
+
+void OnEachTarget::expect_right(Problem& problem, double effort) {
+  const std::size_t before = harness::digest(problem.inputs);
+  EXPECT_EQ(problem.verify(context, effort), std::nullopt) << problem.call.describe();
+  EXPECT_EQ(harness::digest(problem.inputs), before) << "an input changed in " << problem.call.describe();
+}
+
+std::string identifier(std::string_view text) {
+  std::string name(text);
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+std::vector<Call> every_operation(const std::string& activation) {
+  std::vector<Call> calls;
+  for (const Op op : {Op::activate, Op::gate, Op::linear, Op::gated_linear}) {
+    for (const Phase phase : {Phase::training, Phase::backward}) {
+      Call call{.op = op, .phase = phase, .activation = activation, .shape = {37, 301, 83},
+                .parameters = ParameterKind::per_channel, .parameter_gradients = true, .bias = true,
+                .guard_pages = true};
+      calls.push_back(call);
+      if (call.is_product()) {
+        call.weights = Form::packed;
+      } else {
+        call.layout = Layout::channels_first;
+      }
+      calls.push_back(call);
+    }
+  }
+  return calls;
+}
+
+}  // namespace lull::test
