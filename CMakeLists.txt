@@ -26,3 +26,8 @@ add_subdirectory(autotune)
 enable_testing()
 add_subdirectory(tests)
 add_subdirectory(bench)
+
+# The examples are projects of their own. This only tells clang-tidy how they compile.
+file(GLOB examples CONFIGURE_DEPENDS examples/*/*.cpp)
+add_library(lull_examples OBJECT EXCLUDE_FROM_ALL ${examples})
+target_link_libraries(lull_examples PRIVATE lull_headers OpenMP::OpenMP_CXX)

@@ -85,7 +85,7 @@ class Runner {
  private:
   /// Keeps recent problems, since making one can take longer than timing it.
   Problem& problem_for(const harness::Call& call) {
-    constexpr std::size_t kKept = 16;
+    constexpr std::size_t kKept = 24;
     const auto found = std::ranges::find_if(problems_, [&](const auto& kept) { return kept->call == call; });
     if (found != problems_.end()) return **found;
     if (problems_.size() == kKept) problems_.pop_front();

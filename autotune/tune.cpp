@@ -69,7 +69,7 @@ class Tuner {
       std::ranges::sort(subject.calls, {}, size_of);
       // More calls take longer to time, and more knobs longer to search.
       const auto knobs = generators::schedule_space(subject.kernel->key, options_.target.halide).knobs.size();
-      subject.weight = static_cast<double>(knobs * knobs) * std::sqrt(subject.calls.size());
+      subject.weight = static_cast<double>(knobs + 2) * std::sqrt(subject.calls.size());
     }
     return subjects;
   }
@@ -104,8 +104,7 @@ class Tuner {
     const CatalogEntry& kernel = *subject.kernel;
     try {
       std::mt19937_64 random(1);
-      testbed_.check(kernel, candidate, harness::random_call_for(kernel.key, random));
-      testbed_.check(kernel, candidate, subject.calls.front());
+      for (int i = 0; i < 2; ++i) testbed_.check(kernel, candidate, harness::random_call_for(kernel.key, random));
       Ratios ratios;
       for (const Call& call : subject.calls) {
         const auto seconds = testbed_.time(kernel, {incumbent, candidate}, call, /*rounds=*/7, /*seconds=*/0.03);

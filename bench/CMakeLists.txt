@@ -1,8 +1,10 @@
 find_package(benchmark CONFIG REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
 
-set(LULL_BENCH_OPTIONS "" CACHE STRING "More options for the benchmarked library's lull generate")
-lull_emit_library(library ${LULL_BENCH_OPTIONS})
+# `make quickstart` leaves its winners in build/tuned.
+set(LULL_LIBRARY_OPTIONS "" CACHE STRING "More options of lull generate, for build/library")
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/tuned")
+lull_emit_library(library --schedules "${PROJECT_BINARY_DIR}/tuned" ${LULL_LIBRARY_OPTIONS})
 
 add_executable(lull-bench EXCLUDE_FROM_ALL
   machine_limits.cpp main.cpp onednn_peer.cpp python_peers.cpp race.cpp report.cpp)

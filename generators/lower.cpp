@@ -75,25 +75,46 @@ class WidenStrides : public IRMutator {
 
 class AddPrefetches : public IRMutator {
  public:
-  explicit AddPrefetches(const ReadAhead& request) : request_(request), name_(argument_name(request.slot)) {}
+  AddPrefetches(const ReadAhead& request, const std::map<std::string, Slot>& slots) : request_(request), slots_(slots) {}
 
  private:
   using IRMutator::visit;
 
   Expr visit(const Load* load) override {
-    const Ramp* lanes = load->index.as<Ramp>();
-    if (load->name != name_ || lanes == nullptr) return load;
+    const Expr ahead = prefetch(load->name, load->type, load->index);
+    return ahead.defined() ? Call::make(load->type, Call::return_second, {ahead, load}, Call::Intrinsic) : load;
+  }
+
+  Stmt visit(const Store* store) override {
+    const Expr ahead = prefetch(store->name, store->value.type(), store->index);
+    const Stmt mutated = IRMutator::visit(store);
+    return ahead.defined() ? Block::make(Evaluate::make(ahead), mutated) : mutated;
+  }
+
+  [[nodiscard]] Expr prefetch(const std::string& buffer, Type type, const Expr& index) const {
+    const Ramp* lanes = index.as<Ramp>();
+    if (lanes == nullptr || !slots_.contains(buffer) || slots_.at(buffer) != request_.slot) return {};
     Expr distance = make_const(Int(64), request_.steps);
     if (request_.dimension > 0) {
-      distance *= cast<int64_t>(Variable::make(Int(32), name_ + ".stride." + std::to_string(request_.dimension)));
+      distance *= cast<int64_t>(Variable::make(Int(32), buffer + ".stride." + std::to_string(request_.dimension)));
     }
-    const Expr prefetch = Call::make(load->type.element_of(), Call::prefetch,
-                                     {Variable::make(Handle(), name_), lanes->base + distance, 1, 1}, Call::Intrinsic);
-    return Call::make(load->type, Call::return_second, {prefetch, load}, Call::Intrinsic);
+    return Call::make(type.element_of(), Call::prefetch, {Variable::make(Handle(), buffer), lanes->base + distance, 1, 1}, Call::Intrinsic);
   }
 
   ReadAhead request_;
-  std::string name_;
+  const std::map<std::string, Slot>& slots_;
+};
+
+/// Halide reuses stack slots of one type. Sharing a slot with an array that is indexed in a loop
+/// would force a register tile into memory, so tiles get a type of their own.
+class SeparateRegisters : public IRMutator {
+  using IRMutator::visit;
+
+  Stmt visit(const Allocate* tile) override {
+    if (tile->memory_type != MemoryType::Register) return IRMutator::visit(tile);
+    return Allocate::make(tile->name, tile->type.with_code(Type::Int), tile->memory_type, tile->extents,
+                          tile->condition, mutate(tile->body));
+  }
 };
 
 /// Runs after Halide's own lowering steps.
@@ -106,7 +127,8 @@ class Finish : public IRMutator {
   Stmt mutate(const Stmt& body) override {
     // The runtime has validated the call. Unlike no_asserts, this keeps the checks on allocations.
     Stmt result = lower_primitives(strip_asserts(body), target_);
-    for (const ReadAhead& request : read_ahead_) result = AddPrefetches(request).mutate(result);
+    result = SeparateRegisters().mutate(result);
+    for (const ReadAhead& request : read_ahead_) result = AddPrefetches(request, slots_).mutate(result);
     return WidenStrides(slots_).widen(result);
   }
 

@@ -16,7 +16,14 @@ target_precompile_headers(library-tests PRIVATE <gmock/gmock.h>)
 target_link_libraries(library-tests PRIVATE lull_harness tested-library GTest::gmock_main lull_prebuilt)
 target_link_options(library-tests PRIVATE LINKER:--wrap=posix_memalign,--wrap=_Znwm)
 
-add_custom_target(all-tests DEPENDS library-tests)
+add_executable(tool-tests EXCLUDE_FROM_ALL assembly_test.cpp tuner_test.cpp workloads_test.cpp)
+target_compile_options(tool-tests PRIVATE -O0)
+target_link_libraries(tool-tests PRIVATE lull_autotune GTest::gmock_main lull_prebuilt)
+
+add_custom_target(all-tests DEPENDS library-tests tool-tests lull lull-runner)
 
 include(GoogleTest)
 gtest_discover_tests(library-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+gtest_discover_tests(tool-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+add_test(NAME Command.TunesGeneratesAndLinks
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh" $<TARGET_FILE:lull> "${PROJECT_SOURCE_DIR}" "${CMAKE_COMMAND}" "${CMAKE_CXX_COMPILER}")

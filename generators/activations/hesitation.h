@@ -11,20 +11,18 @@ namespace lull::generators {
 
 /// Where x lies within its period 1/β.
 struct Cycle {
-  Cycle(const Expr& input, const Expr& beta) : half_period(0.5F / beta) {
+  Cycle(const Expr& input, const Expr& beta) {
     constexpr float kLargest = std::numeric_limits<float>::max();
-    // Past 2²² turns D is below the rounding of x. Treating x as 0 there also covers infinities.
-    const Expr reach = abs(half_period) * 0x1p23F;
-    x = select(abs(input) > select(reach > kLargest, kLargest, reach), 0.0F, input);
-    const Turns turns = split_turns(beta, x);
-    rest = turns.rest;
-    // Doubling the rest, not the half period, keeps this finite for a subnormal β.
-    offset = select(turns.whole == 0.0F, x, (rest + rest) * half_period);
-    is_near_zero = turns.whole == 0.0F && abs(rest) < 0.0625F;
+    half_period = limited(0.5F / beta, kLargest);
+    // Past 2²² turns D is below the rounding of x. Stopping there also covers infinities.
+    x = limited(input, limited(abs(half_period) * 0x1p23F, kLargest));
+    const auto [back, turn] = split_turns(beta, x);
+    rest = turn;
+    // Doubling the turns, not the half period, keeps these finite for a subnormal β.
+    offset = fma(back + back, half_period, x);
+    fine_offset = select(back == 0.0F, x, (rest + rest) * half_period);
+    is_near_zero = back == 0.0F && abs(rest) < 0.0625F;
   }
-
-  /// sin(πβx) / (πβ), up to a sign that whole turns also give to the cosine beside it.
-  [[nodiscard]] Expr envelope() const { return offset * sinc_pi(rest); }
 
   // Near βx = 0, ∂D/∂β = x²·(cos 2πφ·odd_series − sin 2πφ·even_series).
   [[nodiscard]] Expr odd_series() const {
@@ -35,7 +33,8 @@ struct Cycle {
   Expr half_period;
   Expr x;
   Expr rest;    // βx less its whole turns
-  Expr offset;  // x less its whole periods
+  Expr offset;  // x less its whole periods, with an error relative to x
+  Expr fine_offset;  // the same, with an error relative to itself
   Expr is_near_zero;
 };
 
@@ -62,7 +61,7 @@ inline Activated hesitation(const Expr& x, const Expr& alpha, const Expr& beta) 
   const Expr cosine = cos_pi(cycle.rest);
   return hesitate(x, alpha, cycle,
                   {.d_beside_x = cycle.offset * sinc_two_pi(cycle.rest),
-                   .d = cycle.envelope() * cosine,
+                   .d = cycle.fine_offset * sinc_pi(cycle.rest) * cosine,
                    .cos_theta = fma(cosine + cosine, cosine, -1.0F),
                    .series = cycle.odd_series()});
 }
@@ -71,7 +70,7 @@ inline Activated phased_hesitation(const Expr& x, const Expr& alpha, const Expr&
   const Cycle cycle(x, beta);
   const Angle phase = Angle::of(phi);
   const Angle theta = phase + cycle.rest;
-  const Expr product = cycle.envelope() * phase.cos_after(cycle.rest);
+  const Expr product = cycle.offset * sinc_pi(cycle.rest) * phase.cos_after(cycle.rest);
   const Expr difference = (theta.sin() - phase.sin()) * (0.5F / kPi / beta);
   return hesitate(x, alpha, cycle,
                   {.d_beside_x = product,

@@ -11,6 +11,13 @@ using Halide::Expr;
 /// a·b + c, rounded once.
 Expr fma(const Expr& a, const Expr& b, const Expr& c);
 
+/// x, kept within ±limit. Unlike clamp, it lets a NaN through.
+inline Expr limited(const Expr& x, const Expr& limit) {
+  const Expr lowest = limit * -1.0F;
+  const Expr capped = select(x > limit, limit, x);
+  return select(capped < lowest, lowest, capped);
+}
+
 /// `value` where `condition` holds, else `otherwise`. Unlike select, it loads only the one chosen.
 Expr if_else(const Expr& condition, const Expr& value, const Expr& otherwise);
 

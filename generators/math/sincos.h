@@ -11,13 +11,13 @@ constexpr float kPi = std::numbers::pi_v<float>;
 
 /// The product a·b as whole turns and a rest in [−½, ½], rounded once. Needs |a·b| ≤ 2²².
 struct Turns {
-  Expr whole;
+  Expr back;  // the whole turns, negated
   Expr rest;
 };
 
 inline Turns split_turns(const Expr& a, const Expr& b) {
-  const Expr shifted = fma(a, b, kRoundingShift);
-  return {.whole = shifted - kRoundingShift, .rest = fma(a, b, kRoundingShift - shifted)};
+  const Expr back = kRoundingShift - fma(a, b, kRoundingShift);
+  return {.back = back, .rest = fma(a, b, back)};
 }
 
 // Minimax polynomials for |r| ≤ ½. Their absolute errors are 4.9e-9, 5.5e-8 and 6.9e-8.

@@ -8,11 +8,9 @@ namespace {
 /// The maths at one element.
 class Element {
  public:
-  Element(const KernelKey& key, const Activation& activation, Operands& operands,
-          const std::vector<Func>& parameters, const Expr& column, const Expr& row)
+  Element(const KernelKey& key, Operands& operands, Channels& channels, const Expr& column, const Expr& row)
       : operands_(operands), dtype_(key.dtype), gated_(sides_of(key.op) == 2), index_{column, row} {
-    activated_ = activate_at(activation, matrix(Slot::x)(column, row), parameters,
-                             key.form == Form::rows ? row : column);
+    activated_ = channels.activate(matrix(Slot::x)(column, row), key.form == Form::rows ? row : column);
     if (gated_) up_ = matrix(Slot::x + 1)(column, row);
     if (key.pass != Pass::forward) dy_ = matrix(Slot::dy)(column, row);
   }
@@ -58,15 +56,16 @@ class Element {
 Elementwise::Elementwise(const KernelKey& key, const Activation& activation,
                          detail::Summation summation)
     : form(key.form),
-      parameters(operands.parameters(activation, form, form == Form::rows ? row : column)),
+      channels(operands, activation, form, form == Form::rows ? row : column),
       output{.stage = Func("output"), .slots = {}} {
   const Operand& x = operands.buffer(Slot::x, 2, key.dtype);
   width = x.extent(0);
+  height = x.extent(1);
   const bool sums_parameters = key.pass == Pass::backward_parameters;
   const bool sums_biases = key.op == Op::linear || key.op == Op::gated_linear;
 
   if (!sums_parameters && !sums_biases) {
-    const Element element(key, activation, operands, parameters, column, row);
+    const Element element(key, operands, channels, column, row);
     const Expr value = key.pass == Pass::forward
                            ? element.y()
                            : element.storing_gradients(1, element.input_gradients()[0]);
@@ -87,10 +86,10 @@ Elementwise::Elementwise(const KernelKey& key, const Activation& activation,
     term.where(step < ceil_div(width, summation.lanes));  // ends the loop; the next masks its tail
     term.where(likely(term_column < width));
   } else {
-    term.where(term_row < x.extent(1));
+    term.where(term_row < height);
   }
 
-  const Element element(key, activation, operands, parameters, term_column, term_row);
+  const Element element(key, operands, channels, term_column, term_row);
   std::vector<Expr> terms;
   if (sums_parameters) terms = element.parameter_gradients();
   if (sums_biases) std::ranges::copy(element.input_gradients(), std::back_inserter(terms));

@@ -2,7 +2,7 @@
 // algorithm, with sums for the biases added.
 #pragma once
 
-#include "ops/operands.h"
+#include "ops/channels.h"
 
 namespace lull::generators {
 
@@ -13,8 +13,8 @@ struct Elementwise {
   Operands operands;
   Form form;
   Var column{"column"}, row{"row"};
-  std::vector<Func> parameters;
-  Expr width;
+  Channels channels;
+  Expr width, height;
 
   /// Without sums, the output is y or dx at (column, row). With them, it is the partial sums: the
   /// trainable parameters' and then the biases'. dx is then written on the way.

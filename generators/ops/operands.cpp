@@ -32,28 +32,4 @@ Expr Operands::integer(Integer which) {
   return integers_.try_emplace(which, argument_name(which)).first->second;
 }
 
-std::vector<Func> Operands::parameters(const Activation& activation, Form form, const Var& index) {
-  std::vector<Func> parameters;
-  const Expr position = index / integer(Integer::rows_per_channel);
-  for (int i = 0; i < activation.parameters; ++i) {
-    // The buffer holds one value per channel, a single value, or nothing for a constant.
-    const Operand& values = buffer(Slot::parameter + i, 1);
-    const Expr count = values.extent(0);
-    const Expr scalar = if_else(count == 1, values(0), Halide::Param<float>(constant_name(i)));
-    Func parameter("parameter" + std::to_string(i));
-    parameter(index) =
-        if_else(count > 1, values(form == Form::rows ? position % count : index), scalar);
-    parameters.push_back(parameter);
-  }
-  return parameters;
-}
-
-Activated activate_at(const Activation& activation, const Expr& x,
-                      const std::vector<Func>& parameters, const Expr& index) {
-  std::vector<Expr> values;
-  values.reserve(parameters.size());
-  for (const Func& parameter : parameters) values.emplace_back(parameter(index));
-  return activation.apply(x, values);
-}
-
 }  // namespace lull::generators

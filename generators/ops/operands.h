@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "activations/activation.h"
 #include "kernel_arguments.h"
 #include "kernel_key.h"
+#include "math/primitives.h"
 
 namespace lull::generators {
 
@@ -44,6 +44,9 @@ class Operand {
   [[nodiscard]] Expr also_store(const std::vector<Expr>& index, const Expr& value,
                                 const Expr& result) const;
 
+  /// 0 if the caller left this operand out.
+  [[nodiscard]] Expr or_zero(const Expr& index) const { return if_else(is_present(), load({index}), 0.0F); }
+
   [[nodiscard]] Expr extent(int dimension) const { return buffer_.dim(dimension).extent(); }
   [[nodiscard]] Expr is_present() const { return extent(0) > 0; }
 
@@ -63,18 +66,12 @@ class Operands {
   Operand& buffer(Slot slot, int rank, DType dtype = DType::f32);
   Expr integer(Integer which);
 
-  /// The activation's parameters as functions of the row or column that carries the channel.
-  std::vector<Func> parameters(const Activation& activation, Form form, const Var& index);
-
  private:
   std::map<Slot, Operand> buffers_;
   std::map<Integer, Halide::Param<int>> integers_;
 };
 
-Activated activate_at(const Activation& activation, const Expr& x,
-                      const std::vector<Func>& parameters, const Expr& index);
-
-/// Each vector load from `slot` also prefetches what lies `steps` further along `dimension`.
+/// Each vector access to `slot` also prefetches what lies `steps` further along `dimension`.
 /// Halide's own directive would put a loop over that region inside the register tile.
 struct ReadAhead {
   Slot slot;
@@ -90,5 +87,10 @@ struct Output {
 };
 
 inline Expr ceil_div(const Expr& a, const Expr& b) { return (a + b - 1) / b; }
+
+/// The size of equal blocks of at most `limit` that cover `count`, their number a multiple of `ways`.
+inline Expr even_block(const Expr& count, const Expr& limit, const Expr& ways = 1) {
+  return max(ceil_div(count, max(ceil_div(count, limit * ways), 1) * ways), 1);
+}
 
 }  // namespace lull::generators

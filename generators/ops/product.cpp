@@ -58,7 +58,7 @@ Product::Product(const KernelKey& key, const Activation& activation, int lanes)
       rows(operands.integer(Integer::rows)),
       depth(operands.integer(Integer::depth)),
       outputs(operands.integer(Integer::outputs)),
-      per_column(operands.parameters(activation, Form::columns, column)),
+      channels(operands, activation, Form::columns, column),
       output{.stage = Func("output"), .slots = {Slot::y}} {
   if (dot_lanes > 0) {
     term = RDom(0, ceil_div(depth, dot_lanes), "term");
@@ -83,15 +83,8 @@ Product::Product(const KernelKey& key, const Activation& activation, int lanes)
     return;
   }
 
-  const std::vector<Func> parameters = per_column;
-  for (int side = 0; side < count; ++side) {
-    const Operand& given = operands.buffer(Slot::bias + side, 1);
-    Func bias("bias");
-    bias(column) = if_else(given.is_present(), given(column), 0.0F);
-    per_column.push_back(bias);
-    sums[side] = sums[side] + bias(column);
-  }
-  Expr y = activate_at(activation, sums[0], parameters, column).value;
+  for (int side = 0; side < count; ++side) sums[side] = sums[side] + channels.bias(side, column);
+  Expr y = channels.activate(sums[0], column).value;
   if (count == 2) y = y * sums[1];
   for (int side = 0; side < count; ++side) {
     y = operands.buffer(Slot::saved + side, 2, key.dtype).also_store({column, row}, sums[side], y);

@@ -2,6 +2,7 @@
 // products of their backward passes.
 #pragma once
 
+#include "ops/channels.h"
 #include "ops/product_panels.h"
 
 namespace lull::generators {
@@ -31,7 +32,7 @@ struct Product {
   RDom blocks;  // undefined for shallow products, which have only one
   std::vector<Side> sides;
 
-  std::vector<Func> per_column;  // the activation's parameters and the biases
+  Channels channels;
   Output output;                 // (column, row)
 
  private:

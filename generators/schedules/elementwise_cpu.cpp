@@ -10,12 +10,13 @@ using Halide::RVar;
 constexpr auto kMasked = Halide::TailStrategy::GuardWithIf;
 
 /// Elements per task: enough to hide the call, few enough to share a small tensor out evenly.
-constexpr int kTaskSize = 4096;
+constexpr int kTaskSize = 8192;
+constexpr int kTaskRows = 128;
 
-void compute_parameters(Elementwise& op, const LoopLevel& level, int vector) {
-  for (Func& parameter : op.parameters) {
-    parameter.compute_at(level);
-    if (op.form == Form::columns) parameter.vectorize(op.column, vector, kMasked);
+void compute_channels(Elementwise& op, const LoopLevel& level, int vector) {
+  for (Func& stage : op.channels.stages) {
+    stage.compute_at(level);
+    if (op.form == Form::columns) stage.vectorize(op.column, vector, kMasked);
   }
 }
 
@@ -28,14 +29,16 @@ void schedule_map(Elementwise& op, const Knobs& knobs, int vector) {
     output.split(step, strip, step, kTaskSize / vector, kMasked)
         .split(op.row, band, op.row, max(kTaskSize / op.width, 1), kMasked)
         .reorder(lane, step, op.row, strip, band);
-    compute_parameters(op, {output, op.row}, vector);
+    compute_channels(op, {output, op.row}, vector);
   } else {
-    // A pass takes a few rows at once, so that what depends only on the column is computed once.
+    // A task computes what depends only on the column once, so it takes many rows.
+    const int rows = knobs.at("rows");
+    const Expr passes = even_block(ceil_div(op.height, rows), kTaskRows / rows, op.operands.integer(Integer::threads));
     output.split(step, strip, step, knobs.at("strip") / vector, kMasked)
-        .split(op.row, pass, op.row, knobs.at("rows"), kMasked)
-        .split(pass, band, pass, max(kTaskSize / knobs.at("rows") / op.width, 1), kMasked)
+        .split(op.row, pass, op.row, rows, kMasked)
+        .split(pass, band, pass, passes, kMasked)
         .reorder(lane, op.row, step, pass, strip, band);
-    compute_parameters(op, {output, step}, vector);
+    compute_channels(op, {output, task}, vector);
   }
   output.vectorize(lane).fuse(strip, band, task).parallel(task);
 }
@@ -55,7 +58,7 @@ void schedule_column_sums(Elementwise& op, const Knobs& knobs, int vector) {
       .split(op.term, pass, row, knobs.at("rows"))
       .reorder(lane, row, step, pass)
       .vectorize(lane);
-  compute_parameters(op, {op.sums, step}, vector);
+  compute_channels(op, {output, task}, vector);
 }
 
 void schedule_row_sums(Elementwise& op) {
@@ -70,7 +73,7 @@ void schedule_row_sums(Elementwise& op) {
       .fuse(strip, band, task)
       .parallel(task);
   op.sums.compute_at(output, op.block).vectorize(op.lane).update().vectorize(op.lane);
-  compute_parameters(op, {output, op.row}, kSummation.lanes);
+  compute_channels(op, {output, op.row}, kSummation.lanes);
 }
 
 }  // namespace
@@ -78,7 +81,7 @@ void schedule_row_sums(Elementwise& op) {
 Space elementwise_space(const KernelKey& key, const Machine& /*machine*/) {
   const Knob vectors{"vectors", {1, 2, 4, 8}, 2};
   if (key.form == Form::columns) {
-    return {{vectors, {"rows", {1, 2, 4, 8, 16}, 4}, {"strip", {256, 512, 1024, 2048, 8192}, 1024}}};
+    return {{vectors, {"ahead", {0, 1, 2}, 0}, {"rows", {1, 2, 4, 8}, 1}, {"strip", {256, 512, 1024, 2048, 4096}, 1024}}};
   }
   // With sums, the width of a row's vector is part of the algorithm.
   return key.pass == Pass::backward_parameters ? Space{} : Space{{vectors}};
@@ -88,6 +91,12 @@ void schedule(Elementwise& op, const Knobs& knobs, const Machine& machine) {
   if (op.sums.defined() && op.form == Form::rows) {
     schedule_row_sums(op);
     return;
+  }
+  if (knobs.contains("ahead") && knobs.at("ahead") > 0) {
+    // The hardware loses the stream at the end of each strip.
+    for (const Slot slot : {Slot::x, Slot::x + 1, Slot::dy, Slot::y, Slot::y + 1}) {
+      op.output.read_ahead.push_back({slot, 1, knobs.at("ahead")});
+    }
   }
   const int vector = knobs.at("vectors") * machine.lanes;
   if (op.sums.defined()) {

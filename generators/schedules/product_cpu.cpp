@@ -28,11 +28,6 @@ void schedule_packing(Panels& panels, Func& destination, Halide::TailStrategy ta
       .unroll(panels.lane);
 }
 
-/// The size, in tiles, of equal blocks of at most `limit` tiles whose count divides by `multiple`.
-Expr even_block(const Expr& tiles, int limit, const Expr& multiple) {
-  return max(ceil_div(tiles, ceil_div(tiles, limit * multiple) * multiple), 1);
-}
-
 /// The knobs, with those that a kernel's space lacks filled in.
 struct Tiling {
   [[nodiscard]] int knob(const char* name, int otherwise) const {
@@ -74,8 +69,8 @@ OutputLoops schedule_epilogue(Product& op, const Tiling& tiling) {
       .vectorize(lane)
       .fuse(across, down, loops.task)
       .parallel(loops.task);
-  if (op.per_column.empty()) output.unroll(op.row);  // nothing but stores
-  for (Func& values : op.per_column) values.compute_at(output, loops.task).vectorize(op.column, kPanelWidth, kMasked);
+  if (op.channels.stages.empty()) output.unroll(op.row);  // nothing but stores
+  for (Func& values : op.channels.stages) values.compute_at(output, loops.task).vectorize(op.column, kPanelWidth, kMasked);
   return loops;
 }
 
@@ -110,15 +105,25 @@ LoopLevel sweep(const Product& op, Func& block, const LoopLevel& per_block, cons
 //     pack those parts of the operands that need it
 //     for each register tile: multiply, and add to the block's totals
 //   add the bias, activate and store, while the totals are still in cache
-// A shallow product has one block of terms, so each tile goes straight on to the epilogue.
+// A shallow product has one block of terms, so each row of tiles goes straight on to the epilogue.
 void schedule_blocks(Product& op, Side& side, const Tiling& tiling, const OutputLoops& loops) {
   const Func& output = op.output.stage;
   Func& total = side.total;
   side.block.bound(op.lane, 0, kPanelWidth);
   LoopLevel per_block(output, loops.task);
   if (!op.blocks.defined()) {
-    side.block.bound_extent(op.row, tiling.rows).bound_extent(op.panel, tiling.panels);
-    keep_in_registers(op, side.block, {output, loops.tile});
+    // An activation's constants would crowd the tile out of the registers, so they take turns.
+    const Var across("across");
+    total.compute_at(output, op.channels.stages.empty() ? loops.tile : loops.pass)
+        .bound(op.lane, 0, kPanelWidth)
+        .bound_extent(op.row, tiling.rows)
+        .split(op.panel, across, op.panel, tiling.panels, kPadded)
+        .reorder(op.lane, op.panel, op.row, across)
+        .vectorize(op.lane)
+        .unroll(op.row)
+        .unroll(op.panel);
+    if (op.channels.stages.empty()) total.bound_extent(op.panel, tiling.panels);
+    keep_in_registers(op, side.block, {total, across});
   } else if (per_block = {total, op.blocks}; tiling.knob("sweep", 0) > 0) {
     total.compute_at(output, loops.task).bound(op.lane, 0, kPanelWidth).vectorize(op.lane);
     total.update().reorder(op.lane, op.panel, op.row, op.blocks).vectorize(op.lane);

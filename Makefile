@@ -1,0 +1,48 @@
+# Bootstraps the dependencies and calls the CMake presets.
+
+TOOLS := $(CURDIR)/.deps/tools/bin
+export PATH := $(TOOLS):$(PATH)
+JOBS ?= $(shell nproc)
+CMAKE := "$(TOOLS)/cmake"
+BUILD := $(CMAKE) --build --parallel $(JOBS) --preset
+
+.PHONY: build test quickstart bench smollm2 lint configure library clean
+.NOTPARALLEL:
+
+build: configure  ## Build the command, build/bin/lull
+	$(BUILD) default
+
+test: configure  ## Build and run the tests
+	$(BUILD) tests
+	"$(TOOLS)/ctest" --preset default --parallel $(JOBS)
+
+quickstart: build  ## Tune briefly, emit a library, link an example to it, and compare with oneDNN
+	build/bin/lull tune --workload examples/quickstart/workload.csv --budget 45s --out build/tuned
+	$(BUILD) bench
+	$(CMAKE) -S examples/quickstart -B build/quickstart -G Ninja -DCMAKE_PREFIX_PATH="$(CURDIR)/build/library"
+	$(CMAKE) --build build/quickstart
+	build/quickstart/quickstart
+	build/bin/lull-bench --workload examples/quickstart/workload.csv
+
+bench: configure  ## Compare with every peer. ARGS goes to lull-bench: try ARGS=--help
+	scripts/setup peers
+	$(BUILD) bench
+	build/bin/lull-bench --python .deps/peers/bin/python $(ARGS)
+
+smollm2: library  ## Run a real SmolLM2 layer on Lull and on PyTorch
+	scripts/setup peers
+	examples/smollm2/run build/library .deps/peers/bin/python
+
+library: configure  ## Emit the library for this machine into build/library
+	$(BUILD) library
+
+lint: configure  ## Check formatting, and run clang-tidy, ruff and mypy
+	scripts/setup lint
+	scripts/lint
+
+configure:
+	@scripts/setup tools libraries
+	@test -f build/build.ninja || $(CMAKE) --preset default
+
+clean:
+	rm -rf build

@@ -1,0 +1,139 @@
+// The tuner's parts. Nothing here depends on a measured time.
+#include <gmock/gmock.h>
+
+#include <csignal>
+
+#include "ratios.h"
+#include "scratch_folder.h"
+#include "search.h"
+#include "testbed.h"
+
+namespace lull::test {
+namespace {
+
+using generators::Knobs;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+const char* const kKernel = "linear.forward.swish.f32.packed.general";
+
+generators::Space space_of(const generators::CatalogEntry& kernel, const generators::Target& target) {
+  return generators::schedule_space(kernel.key, target.halide);
+}
+
+TEST(Schedules, EveryDefaultKeepsItsConstraints) {
+  for (const generators::Target& target : generators::known_targets()) {
+    for (const generators::CatalogEntry& kernel : generators::catalog()) {
+      const generators::Space space = space_of(kernel, target);
+      EXPECT_EQ(space.objection(space.defaults()), std::nullopt) << kernel.name << " on " << target.name;
+    }
+  }
+}
+
+TEST(Schedules, RandomOnesAreRightAndChangeNoBit) {
+  const generators::Target host = generators::find_target("host");
+  autotune::Testbed testbed(host, emit::TunedSchedules(), /*threads=*/2);
+  std::mt19937_64 random(1);
+  int checked = 0;
+  for (const generators::CatalogEntry& kernel : generators::select_kernels({"linear.hesitation.f32", "gate.swish.f32"})) {
+    const generators::Space space = space_of(kernel, host);
+    if (space.knobs.empty()) continue;
+    Knobs knobs;
+    do {
+      for (const auto& knob : space.knobs) knobs[knob.name] = knob.values[random() % knob.values.size()];
+    } while (space.objection(knobs));
+    for (int i = 0; i < 3; ++i, ++checked) {
+      EXPECT_NO_THROW(testbed.check(kernel, knobs, harness::random_call_for(kernel.key, random)))
+          << kernel.name << " with " << generators::to_string(knobs);
+    }
+  }
+  EXPECT_GT(checked, 90);
+}
+
+TEST(Search, ProposesEachAllowedScheduleOnceAndClimbs) {
+  const std::vector<int> values{0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+  const generators::Space space{{{"a", values, 1}, {"b", values, 1}, {"c", values, 1}}, [](const Knobs& knobs) {
+                                  return knobs.at("a") == 9 ? std::optional<std::string>("too large") : std::nullopt;
+                                }};
+  const Knobs best{{"a", 7}, {"b", 5}, {"c", 8}};
+  autotune::Search search(space, space.defaults());
+  std::set<Knobs> proposed;
+  while (const auto knobs = search.propose()) {
+    EXPECT_TRUE(proposed.insert(*knobs).second);
+    double cost = 0.1;
+    for (const auto& [name, value] : *knobs) cost += 0.9 * std::abs(value - best.at(name)) / 17;
+    search.record(*knobs, cost);
+    if (proposed.size() == 200) {
+      EXPECT_EQ(search.finalists(1), std::vector{best});
+    }
+  }
+  EXPECT_EQ(proposed.size(), 899);
+}
+
+TEST(Ratios, OnlyAGainAboveTheNoiseWins) {
+  const auto wins = [](const std::vector<std::vector<double>>& calls) {
+    autotune::Ratios ratios;
+    for (const auto& times : calls) ratios.add(times, std::vector(times.size(), 1.0));
+    return ratios.is_a_win();
+  };
+  EXPECT_TRUE(wins({{0.9, 0.91, 0.89, 0.9, 3}}));
+  EXPECT_FALSE(wins({{0.7, 1.2, 0.95, 1.1, 0.8}}));
+  EXPECT_FALSE(wins({{0.999, 0.999, 0.999}}));
+  EXPECT_FALSE(wins({{0.6, 0.6}, {1.5, 1.5}})) << "one shape may not pay for another";
+}
+
+TEST(Process, ReportsCrashesAndDeadlines) {
+  EXPECT_THAT([] { harness::Process([] { std::raise(SIGKILL); }, false).ask("", 60); },
+              ThrowsMessage<harness::ProcessError>(HasSubstr("crashed")));
+  EXPECT_THAT([] { harness::Process([] { pause(); }, false).ask("", 0.05); },
+              ThrowsMessage<harness::ProcessError>(HasSubstr("ran out of time")));
+  EXPECT_EQ(harness::run_command({"echo", "$HOME; `id`"}), "$HOME; `id`");
+}
+
+class TunedFiles : public ScratchFolder {
+ protected:
+  [[nodiscard]] emit::Schedule find() const {
+    return emit::TunedSchedules(folder).find(generators::find_kernel(kKernel).key, generators::find_target("avx2"));
+  }
+
+  void store(const std::string& file, const std::string& machine, const Knobs& knobs) {
+    emit::TunedFile{machine, {{"avx2", {{"linear.forward.*.f32.packed.general", knobs}}}}}.write(folder / file);
+  }
+};
+
+TEST_F(TunedFiles, ThisMachineComesBeforeOthersOfItsTarget) {
+  store("a.json", "another", {{"rows", 3}, {"panels", 1}});
+  EXPECT_EQ(find().knobs.at("rows"), 3);
+  store("b.json", emit::machine_name(), {{"rows", 2}, {"panels", 1}});
+  EXPECT_EQ(find().knobs.at("rows"), 2);
+  EXPECT_EQ(find().origin, emit::machine_name());
+}
+
+TEST_F(TunedFiles, AScheduleThatBreaksAConstraintIsPassedOver) {
+  store("a.json", "another", {{"rows", 12}, {"panels", 8}});
+  testing::internal::CaptureStderr();
+  EXPECT_NE(find().origin, "another");
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("registers"));
+}
+
+TEST_F(TunedFiles, DamagedAndNewerFilesAreNamed) {
+  write("a.json", R"({"format": 1, "machine": "cut sho)");
+  EXPECT_THAT([&] { return find(); }, ThrowsMessage<std::runtime_error>(HasSubstr("a.json: not a file of tuned schedules")));
+  write("a.json", R"({"format": 2})");
+  EXPECT_THAT([&] { return find(); }, ThrowsMessage<std::runtime_error>(HasSubstr("it has format 2")));
+}
+
+TEST_F(TunedFiles, TheShippedOnesNameRealSchedules) {
+  for (const auto& file : std::filesystem::directory_iterator(emit::data_path("tuned"))) {
+    for (const auto& [target, schedules] : emit::TunedFile::read(file).targets) {
+      for (const auto& [name, knobs] : schedules) {
+        const auto kernel = std::ranges::find(generators::catalog(), name, [](const auto& entry) { return generators::schedule_name(entry.key); });
+        ASSERT_NE(kernel, generators::catalog().end()) << name;
+        EXPECT_EQ(space_of(*kernel, generators::find_target(target)).objection(knobs), std::nullopt) << name;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lull::test
