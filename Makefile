@@ -6,7 +6,7 @@ JOBS ?= $(shell nproc)
 CMAKE := "$(TOOLS)/cmake"
 BUILD := $(CMAKE) --build --parallel $(JOBS) --preset
 
-.PHONY: build test quickstart bench smollm2 lint configure library clean
+.PHONY: build test quickstart bench smollm2 cuda-bundle lint configure library clean
 .NOTPARALLEL:
 
 build: configure  ## Build the command, build/bin/lull
@@ -35,6 +35,10 @@ smollm2: library  ## Run a real SmolLM2 layer on Lull and on PyTorch
 
 library: configure  ## Emit the library for this machine into build/library
 	$(BUILD) library
+
+cuda-bundle: configure  ## Pack the GPU tests, tuning candidates and benchmarks for a GPU machine
+	$(BUILD) cuda
+	scripts/cuda-bundle
 
 lint: configure  ## Check formatting, and run clang-tidy, ruff and mypy
 	scripts/setup lint

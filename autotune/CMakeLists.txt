@@ -1,6 +1,6 @@
-add_library(lull_autotune STATIC compare.cpp search.cpp testbed.cpp tune.cpp)
+add_library(lull_autotune STATIC bundle.cpp compare.cpp plan.cpp search.cpp testbed.cpp tune.cpp)
 target_include_directories(lull_autotune PUBLIC .)
-target_link_libraries(lull_autotune PUBLIC lull_emit lull_harness)
+target_link_libraries(lull_autotune PUBLIC lull_emit lull_calls)
 
 add_executable(lull main.cpp)
 target_link_libraries(lull PRIVATE lull_autotune CLI11::CLI11)

@@ -30,6 +30,7 @@ void compare(const CompareOptions& options) {
   std::vector<Knobs> field;
   for (const std::string& schedule : options.schedules) field.push_back(resolve(schedule, options));
   Testbed testbed(options.target, emit::TunedSchedules(), options.threads);
+  fmt::print("{} on {}\n", options.target.name, testbed.machine());
   testbed.compile(kernel, field);
 
   for (const std::string& shape : options.shapes) {

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "bundle.h"
 #include "compare.h"
 #include "emit/library.h"
 #include "tune.h"
@@ -42,6 +43,8 @@ class Commands {
     add_threads_option(*tuning);
     tuning->add_option("--log", log_, "Append a JSON line for each trial to this file");
     tuning->add_option("--out", directory_, "The folder for the winners; the default is where generate looks");
+    tuning->add_option("--bundle", bundle_, "Time nothing, but write the candidates to this folder for another machine")
+        ->excludes(tuning->add_option("--answers", answers_, "Take the winners from what a bundle's runner printed")->check(CLI::ExistingFile));
     add_kernels_option(*tuning);
 
     CLI::App* comparing = app.add_subcommand("compare", "Race schedules of one kernel")->callback([this] { compare_schedules(); });
@@ -78,13 +81,15 @@ class Commands {
   static void list_targets() {
     const std::string host = find_target("host").name;
     for (const generators::Target& target : generators::known_targets()) {
-      fmt::print("{:<10}{:<12}{}\n", target.name, target.name == host ? "host" : target.runs_here() ? "runs here" : "-", target.halide);
+      fmt::print("{:<10}{:<11}{}\n", target.name, target.name == host ? "host" : target.runs_here() ? "runs here" : "-", target.halide);
     }
     fmt::print("This machine is {}.\n", emit::machine_name());
   }
 
   void list_kernels() const {
-    for (const auto& kernel : kernels("*")) fmt::print("{}{}\n", kernel.name, kernel.is_default ? "" : "  (with --kernels)");
+    for (const auto& kernel : kernels("*")) {
+      fmt::print("{:<72}{}{}{}\n", kernel.name, kernel.on_cpu ? "cpu " : "    ", kernel.on_gpu ? "gpu" : "", kernel.is_default ? "" : "  (with --kernels)");
+    }
   }
 
   void emit_library() const {
@@ -94,13 +99,20 @@ class Commands {
   }
 
   void tune_workload() const {
-    tune({.target = find_target(target_),
+    const TuneOptions options{.target = find_target(target_),
           .workload = if_given(workload_).value_or(emit::data_path("workloads.csv")),
           .kernels = kernels("*"),
           .seconds = budget_,
           .threads = threads_,
           .log = log_,
-          .directory = if_given(directory_).value_or(emit::data_path("tuned"))});
+          .directory = if_given(directory_).value_or(emit::data_path("tuned"))};
+    if (!bundle_.empty()) {
+      write_bundle(options, bundle_);
+    } else if (!answers_.empty()) {
+      read_answers(options, answers_);
+    } else {
+      tune(options);
+    }
   }
 
   void compare_schedules() const {
@@ -128,7 +140,7 @@ class Commands {
 
   std::vector<std::string> targets_{"host"}, field_{"default", "tuned"}, patterns_, shapes_;
   std::string target_ = "host", kernel_, compiler_;
-  Path directory_, schedules_, workload_, log_;
+  Path directory_, schedules_, workload_, log_, bundle_, answers_;
   double budget_ = 60;
   int threads_ = 1;
   bool loops_ = false, assembly_ = false;

@@ -7,18 +7,21 @@ namespace lull::autotune {
 
 /// A kernel that the runner loads from a shared library.
 struct Loadable {
-  std::string name, file, symbol;
+  std::string name, schedule, file, symbol;
   int parameters = 0, trainable = 0;
+  bool prefers_cublas = false;
 };
 
 enum class Task : std::uint8_t {
+  identify,  // only name the machine
   plan,   // name the kernels that the call uses
-  check,  // the first variant must match the reference, and the others its every bit
+  check,  // the first variant must match the reference, and on a CPU the others its every bit
   time,   // time the variants within the call, interleaved
 };
 
 struct Request {
   Task task{};
+  std::string target;
   harness::Call call;
   int threads = 1;
   std::vector<Loadable> kernels{};   // all that the call needs
@@ -28,13 +31,15 @@ struct Request {
 };
 
 struct Answer {
+  Request request{};  // so that a file of answers stands alone
+  std::string machine{};
   std::string error{};
   std::vector<std::string> kernels{};
   std::vector<std::vector<double>> seconds{};  // by variant, then round
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Loadable, name, file, symbol, parameters, trainable)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, task, call, threads, kernels, variants, rounds, seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, error, kernels, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Loadable, name, schedule, file, symbol, parameters, trainable, prefers_cublas)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, task, target, call, threads, kernels, variants, rounds, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, request, machine, error, kernels, seconds)
 
 }  // namespace lull::autotune

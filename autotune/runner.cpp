@@ -6,8 +6,10 @@
 #include <list>
 
 #include "context_state.h"
+#include "gpu.h"
 #include "lull/openmp.h"
 #include "problem.h"
+#include "process.h"
 #include "protocol.h"
 #include "timing.h"
 
@@ -58,9 +60,23 @@ detail::KernelFunction load(const Loadable& kernel) {
   return reinterpret_cast<detail::KernelFunction>(function);
 }
 
-Kernel entry(detail::KernelFunction function, std::size_t parameters, int trainable) {
-  return {0, function, 0, static_cast<std::uint8_t>(parameters), static_cast<std::uint8_t>(trainable), "", "", ""};
+Kernel entry(detail::KernelFunction function, std::size_t parameters, int trainable, bool prefers_cublas) {
+  return {0, function, 0, static_cast<std::uint8_t>(parameters), static_cast<std::uint8_t>(trainable), prefers_cublas, "", "", ""};
 }
+
+/// Takes the decisions that a GPU would and runs nothing, so that calls can be planned without one.
+class PlanningDevice : public detail::Device {
+  [[nodiscard]] std::string_view target() const override { return "cuda"; }
+  std::shared_ptr<void> allocate(std::size_t bytes) override { return detail::allocate_on_host(bytes); }
+  detail::Scratch& scratch() override { return scratch_; }
+  void leave() noexcept override { scratch_.release(); }
+  void copy(const detail::Matrix& /*from*/, const detail::Matrix& /*to*/) override {}
+  void* load(std::string_view /*source*/) override { return nullptr; }
+  void launch(const detail::Launch& /*launch*/) override {}
+  bool can_multiply(const detail::Multiplication& /*product*/) override { return true; }
+
+  detail::Scratch scratch_;
+};
 
 void succeed(const Status& status) {
   if (!status) throw std::runtime_error(status.message());
@@ -69,23 +85,30 @@ void succeed(const Status& status) {
 class Runner {
  public:
   Answer answer(const Request& request) {
-    if (context_.state()->threads.count != request.threads) context_ = Context(openmp(request.threads));
-    Problem& problem = problem_for(request.call);
-    if (request.task == Task::plan) return plan(problem);
+    if (request.task == Task::plan) return plan(request);
+    const bool on_gpu = request.target == "cuda";
+    if (on_gpu != (context_.state()->device != nullptr) || (!on_gpu && context_.state()->threads.count != request.threads)) {
+      context_ = on_gpu ? harness::gpu::context() : Context(openmp(request.threads));
+    }
+    const std::string machine = on_gpu ? harness::gpu::name() : harness::cpu_model();
+    if (request.task == Task::identify) return {.machine = machine};
 
+    Problem& problem = problem_for(request.call);
     kernels_.clear();
     for (const Loadable& kernel : request.kernels) install(kernel, load(kernel));
     context_.state()->substitute = [this](const KernelKey& key) {
       const auto found = kernels_.find(key.id());
       return found == kernels_.end() ? nullptr : &found->second;
     };
-    return request.task == Task::check ? check(problem, request) : time(problem, request);
+    Answer answer = request.task == Task::check ? check(problem, request) : time(problem, request);
+    answer.machine = machine;
+    return answer;
   }
 
  private:
   /// Keeps recent problems, since making one can take longer than timing it.
   Problem& problem_for(const harness::Call& call) {
-    constexpr std::size_t kKept = 24;
+    constexpr std::size_t kKept = 12;
     const auto found = std::ranges::find_if(problems_, [&](const auto& kept) { return kept->call == call; });
     if (found != problems_.end()) return **found;
     if (problems_.size() == kKept) problems_.pop_front();
@@ -93,7 +116,7 @@ class Runner {
   }
 
   void install(const Loadable& kernel, detail::KernelFunction function) {
-    kernels_[harness::parse_key(kernel.name).value().id()] = entry(function, kernel.parameters, kernel.trainable);
+    kernels_[harness::parse_key(kernel.name).value().id()] = entry(function, kernel.parameters, kernel.trainable, kernel.prefers_cublas);
   }
 
   void probe(const Loadable& variant) {
@@ -101,15 +124,18 @@ class Runner {
     install(variant, Probe::timed);
   }
 
-  Answer plan(Problem& problem) {
+  static Answer plan(const Request& request) {
+    const bool on_gpu = request.target == "cuda";
+    Context context = on_gpu ? detail::device_context(std::make_unique<PlanningDevice>()) : Context();
+    const auto problem = Problem::make(request.call);
+    const Kernel idle = entry([](detail::Arguments*) { return 0; }, problem->reference.parameters.size(), problem->reference.trainable, on_gpu);
     Answer answer;
-    const Kernel idle = entry([](detail::Arguments*) { return 0; }, problem.reference.parameters.size(), problem.reference.trainable);
-    context_.state()->substitute = [&](const KernelKey& key) {
+    context.state()->substitute = [&](const KernelKey& key) {
       answer.kernels.push_back(key.name());
       return &idle;
     };
-    succeed(problem.prepare(context_));
-    succeed(problem.run(context_));
+    succeed(problem->prepare(context));
+    succeed(problem->run(context));
     return answer;
   }
 
@@ -127,20 +153,36 @@ class Runner {
     return {};
   }
 
-  Answer time(Problem& problem, const Request& request) {
+  /// Returns a function that measures the variant's seconds per call for a moment. On a GPU that is
+  /// the whole call's, since cuBLASLt and an epilogue may stand in for the kernel.
+  std::function<double()> sampler(Problem& problem, const Loadable& variant) {
     constexpr double kSampleSeconds = 1e-3;
-    Answer answer{.seconds = std::vector<std::vector<double>>(request.variants.size())};
+    const auto run = [this, &problem] { succeed(problem.run(context_)); };
+    if (context_.state()->device) {
+      probe(variant);
+      return [timer = harness::gpu::timer({run})] { return timer(1); };
+    }
+    return [this, run, &variant] {
+      probe(variant);
+      Probe::seconds = 0;
+      int calls = 0;
+      for (const Stopwatch sample; sample.seconds() < kSampleSeconds; ++calls) run();
+      return Probe::seconds / calls;
+    };
+  }
+
+  Answer time(Problem& problem, const Request& request) {
     succeed(problem.prepare(context_));
     succeed(problem.run(context_));
+    std::vector<std::function<double()>> samplers;
+    for (const Loadable& variant : request.variants) samplers.push_back(sampler(problem, variant));
+
+    Answer answer{.seconds = std::vector<std::vector<double>>(samplers.size())};
     const Stopwatch total;
     for (int round = 0; round < 2 || (round < request.rounds && total.seconds() < request.seconds); ++round) {
-      for (std::size_t turn = 0; turn < request.variants.size(); ++turn) {
-        const std::size_t variant = (turn + round) % request.variants.size();
-        probe(request.variants[variant]);
-        Probe::seconds = 0;
-        int calls = 0;
-        for (const Stopwatch sample; sample.seconds() < kSampleSeconds; ++calls) succeed(problem.run(context_));
-        answer.seconds[variant].push_back(Probe::seconds / calls);
+      for (std::size_t turn = 0; turn < samplers.size(); ++turn) {
+        const std::size_t variant = (turn + round) % samplers.size();
+        answer.seconds[variant].push_back(samplers[variant]());
       }
     }
     return answer;
@@ -158,12 +200,15 @@ int main() {
   using namespace lull::autotune;
   Runner runner;
   for (std::string line; std::getline(std::cin, line);) {
+    Request request;
     Answer answer;
     try {
-      answer = runner.answer(nlohmann::json::parse(line));
+      request = nlohmann::json::parse(line);
+      answer = runner.answer(request);
     } catch (const std::exception& error) {
       answer.error = error.what();
     }
+    answer.request = request;
     std::cout << nlohmann::json(answer) << '\n' << std::flush;
   }
 }

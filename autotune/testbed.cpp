@@ -2,20 +2,11 @@
 
 namespace lull::autotune {
 
-namespace {
-
-const generators::Target& require_runnable(const generators::Target& target) {
-  if (!target.runs_here()) throw std::runtime_error("this machine cannot run " + target.name + ", so it cannot time it");
-  return target;
-}
-
-}  // namespace
-
 Testbed::Testbed(generators::Target target, emit::TunedSchedules schedules, int threads)
     : target_(std::move(target)),
       schedules_(std::move(schedules)),
       threads_(threads),
-      toolchain_(require_runnable(target_).default_compiler()) {}
+      toolchain_(target_.default_compiler()) {}
 
 Answer Testbed::ask(const Request& request) {
   constexpr double kDeadline = 120;
@@ -34,9 +25,23 @@ Answer Testbed::ask(const Request& request) {
   throw Rejected(answer.error);
 }
 
+std::string Testbed::machine() {
+  if (!target_.runs_here()) {
+    throw std::runtime_error("this machine cannot run " + target_.name + ", so it cannot time it; see lull tune --bundle");
+  }
+  return emit::file_name_for(ask({.task = Task::identify, .target = target_.name, .call = {}}).machine);
+}
+
 const std::vector<std::string>& Testbed::kernels_used_by(const Call& call) {
   if (!plans_.contains(call)) {
-    std::vector<std::string> names = ask({.task = Task::plan, .call = call, .threads = threads_}).kernels;
+    Request request{.task = Task::plan, .target = target_.name, .call = call, .threads = threads_};
+    request.call.memory = harness::Memory::untouched;
+    std::vector<std::string> names = ask(request).kernels;
+    for (std::string& name : names) {
+      const auto exists = [&](const CatalogEntry& entry) { return entry.name == name && entry.exists_on(target_); };
+      if (std::ranges::none_of(generators::catalog(), exists)) name.replace(name.rfind('.'), name.size(), ".general");
+      if (std::ranges::none_of(generators::catalog(), exists)) throw std::runtime_error(target_.name + " has no kernel " + name);
+    }
     std::ranges::sort(names);
     names.erase(std::ranges::unique(names).begin(), names.end());
     plans_[call] = names;
@@ -55,11 +60,12 @@ Loadable Testbed::loadable(const CatalogEntry& kernel, const Knobs& knobs) {
   const emit::Path file = toolchain_.loadable_kernel(kernel, target_, knobs).path;
   if (!failures_.contains(file)) compile(kernel, {knobs});
   if (failures_.contains(file)) throw Rejected(failures_.at(file));
-  return {kernel.name, file, emit::symbol_name(kernel, target_), kernel.parameters, kernel.trainable};
+  return {kernel.name, generators::to_string(knobs), file, emit::symbol_name(kernel, target_), kernel.parameters, kernel.trainable, generators::prefers_cublas(knobs)};
 }
 
 Request Testbed::request(Task task, const CatalogEntry& kernel, const std::vector<Knobs>& candidates, const Call& call) {
-  Request request{.task = task, .call = call, .threads = threads_};
+  Request request{.task = task, .target = target_.name, .call = call, .threads = threads_};
+  if (target_.is_gpu()) request.call.memory = harness::Memory::cuda;
   for (const std::string& name : kernels_used_by(call)) {
     const CatalogEntry& needed = generators::find_kernel(name);
     request.kernels.push_back(loadable(needed, incumbent(needed)));
@@ -68,16 +74,22 @@ Request Testbed::request(Task task, const CatalogEntry& kernel, const std::vecto
   return request;
 }
 
-void Testbed::check(const CatalogEntry& kernel, const Knobs& candidate, const Call& call) {
-  ask(request(Task::check, kernel, {candidate, incumbent(kernel)}, call));
+Request Testbed::check_request(const CatalogEntry& kernel, const Knobs& candidate, const Call& call) {
+  return request(Task::check, kernel, target_.is_gpu() ? std::vector{candidate} : std::vector{candidate, incumbent(kernel)}, call);
 }
 
-std::vector<std::vector<double>> Testbed::time(const CatalogEntry& kernel, const std::vector<Knobs>& candidates,
-                                               const Call& call, int rounds, double seconds) {
+Request Testbed::time_request(const CatalogEntry& kernel, const std::vector<Knobs>& candidates, const Call& call, int rounds, double seconds) {
   Request timing = request(Task::time, kernel, candidates, call);
   timing.rounds = rounds;
   timing.seconds = seconds;
-  return ask(timing).seconds;
+  return timing;
+}
+
+void Testbed::check(const CatalogEntry& kernel, const Knobs& candidate, const Call& call) { ask(check_request(kernel, candidate, call)); }
+
+std::vector<std::vector<double>> Testbed::time(const CatalogEntry& kernel, const std::vector<Knobs>& candidates,
+                                               const Call& call, int rounds, double seconds) {
+  return ask(time_request(kernel, candidates, call, rounds, seconds)).seconds;
 }
 
 }  // namespace lull::autotune

@@ -25,12 +25,17 @@ class Testbed {
   [[nodiscard]] const generators::Target& target() const { return target_; }
   [[nodiscard]] Knobs incumbent(const CatalogEntry& kernel) const { return schedules_.find(kernel.key, target_).knobs; }
 
+  /// The model of the CPU or GPU that runs the target, as a file name. Throws if nothing here does.
+  std::string machine();
+
   const std::vector<std::string>& kernels_used_by(const Call& call);
 
   /// Compiles on all cores. Nothing is timed meanwhile. A failure shows when the candidate is used.
   void compile(const CatalogEntry& kernel, const std::vector<Knobs>& candidates);
 
-  /// These throw Rejected.
+  // These throw Rejected.
+  Request check_request(const CatalogEntry& kernel, const Knobs& candidate, const Call& call);
+  Request time_request(const CatalogEntry& kernel, const std::vector<Knobs>& candidates, const Call& call, int rounds, double seconds);
   void check(const CatalogEntry& kernel, const Knobs& candidate, const Call& call);
   std::vector<std::vector<double>> time(const CatalogEntry& kernel, const std::vector<Knobs>& candidates,
                                         const Call& call, int rounds, double seconds);

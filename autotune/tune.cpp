@@ -2,83 +2,54 @@
 
 #include <cmath>
 #include <fstream>
-#include <numeric>
 
 #include "emit/progress.h"
-#include "ratios.h"
+#include "plan.h"
 #include "search.h"
-#include "testbed.h"
-#include "workloads.h"
 
 namespace lull::autotune {
 namespace {
 
 using harness::Stopwatch;
 
-/// One schedule to tune, through one kernel that uses it.
-struct Subject {
-  const CatalogEntry* kernel = nullptr;
-  std::vector<Call> calls;  // smallest first
-  double weight = 0;
-};
+/// More calls take longer to time, and more knobs longer to search.
+double weight_of(const Subject& subject) { return static_cast<double>(subject.space.knobs.size() + 2) * std::sqrt(subject.calls.size()); }
 
-double size_of(const Call& call) { return std::reduce(call.shape.begin(), call.shape.end(), 1.0, std::multiplies()); }
+const emit::Path& created(const emit::Path& directory) {
+  create_directories(directory);
+  return directory;
+}
 
 class Tuner {
  public:
   explicit Tuner(const TuneOptions& options)
       : options_(options),
-        file_(options.directory / (emit::machine_name() + ".json")),
-        testbed_(options.target, emit::TunedSchedules(exists(file_) ? std::optional(file_) : std::nullopt), options.threads) {
-    create_directories(options.directory);
+        testbed_(options.target, emit::TunedSchedules(created(options.directory)), options.threads),
+        machine_(testbed_.machine()) {
     if (!options.log.empty()) log_.open(options.log, std::ios::app);
     if (!log_) throw std::runtime_error("cannot write " + options.log.string());
   }
 
   void run() {
-    const std::map<std::string, Subject> subjects = find_subjects();
+    const std::map<std::string, Subject> subjects = find_subjects(testbed_, options_.workload, options_.kernels);
     double weight_left = 0;
-    for (const auto& [name, subject] : subjects) weight_left += subject.weight;
+    for (const auto& [name, subject] : subjects) weight_left += weight_of(subject);
     for (const auto& [name, subject] : subjects) {
-      const double share = (options_.seconds - watch_.seconds()) * subject.weight / weight_left;
-      weight_left -= subject.weight;
+      const double share = (options_.seconds - watch_.seconds()) * weight_of(subject) / weight_left;
+      weight_left -= weight_of(subject);
       const std::string outcome = share > 0 ? tune(name, subject, share) : "no time left";
       progress_.clear();
       fmt::print("{}: {}\n", name, outcome);
     }
-    fmt::print("{} winners saved in {}\n", winners_, file_.string());
+    fmt::print("{} winners saved in {}\n", winners_, options_.directory.string());
   }
 
  private:
-  std::map<std::string, Subject> find_subjects() {
-    std::map<std::string, Subject> subjects;
-    for (const auto& [row, call] : harness::read_workloads(options_.workload)) {
-      // Which kernels a call uses depends on its sizes, so this makes its operands.
-      for (const std::string& name : testbed_.kernels_used_by(call)) {
-        const auto kernel = std::ranges::find(options_.kernels, name, &CatalogEntry::name);
-        if (kernel == options_.kernels.end()) continue;
-        if (generators::schedule_space(kernel->key, options_.target.halide).knobs.empty()) continue;
-        Subject& subject = subjects[generators::schedule_name(kernel->key)];
-        if (subject.kernel == nullptr) subject.kernel = &*kernel;
-        const bool is_new = std::ranges::count(subject.calls, call.shape, &Call::shape) == 0;
-        if (subject.kernel == &*kernel && is_new) subject.calls.push_back(call);
-      }
-    }
-    if (subjects.empty()) throw std::runtime_error("the workload uses none of the chosen kernels that have knobs");
-    for (auto& [name, subject] : subjects) {
-      std::ranges::sort(subject.calls, {}, size_of);
-      // More calls take longer to time, and more knobs longer to search.
-      const auto knobs = generators::schedule_space(subject.kernel->key, options_.target.halide).knobs.size();
-      subject.weight = static_cast<double>(knobs + 2) * std::sqrt(subject.calls.size());
-    }
-    return subjects;
-  }
-
   std::string tune(const std::string& name, const Subject& subject, double seconds) {
     constexpr double kSearchShare = 0.8;  // the rest is for the race
     const CatalogEntry& kernel = *subject.kernel;
     const Knobs incumbent = testbed_.incumbent(kernel);
-    Search search(generators::schedule_space(kernel.key, options_.target.halide), incumbent);
+    Search search(subject.space, incumbent);
     int trials = 0;
     for (const Stopwatch spent; spent.seconds() < kSearchShare * seconds;) {
       std::vector<Knobs> batch;
@@ -94,7 +65,8 @@ class Tuner {
 
     const auto winner = race(subject, incumbent, search.finalists(3), (1 - kSearchShare) * seconds);
     if (!winner) return fmt::format("kept {} after {} trials", generators::to_string(incumbent), trials);
-    save(name, winner->second);
+    save_winner(options_.directory, machine_, options_.target.name, name, winner->second);
+    ++winners_;
     return fmt::format("{:.2f}x with {} after {} trials", 1 / winner->first, generators::to_string(winner->second), trials);
   }
 
@@ -103,8 +75,7 @@ class Tuner {
     constexpr double kHopeless = 1.25;
     const CatalogEntry& kernel = *subject.kernel;
     try {
-      std::mt19937_64 random(1);
-      for (int i = 0; i < 2; ++i) testbed_.check(kernel, candidate, harness::random_call_for(kernel.key, random));
+      for (const Call& call : awkward_calls(kernel, options_.target)) testbed_.check(kernel, candidate, call);
       Ratios ratios;
       for (const Call& call : subject.calls) {
         const auto seconds = testbed_.time(kernel, {incumbent, candidate}, call, /*rounds=*/7, /*seconds=*/0.03);
@@ -140,13 +111,6 @@ class Tuner {
     return std::pair(best->cost(), winner);
   }
 
-  void save(const std::string& name, const Knobs& winner) {
-    emit::TunedFile tuned = exists(file_) ? emit::TunedFile::read(file_) : emit::TunedFile{emit::machine_name()};
-    tuned.targets[options_.target.name][name] = winner;
-    tuned.write(file_);
-    ++winners_;
-  }
-
   void reject(const CatalogEntry& kernel, const Knobs& candidate, const Rejected& rejection) {
     progress_.clear();
     fmt::print(stderr, "lull: skipping {} for {}: {}\n", generators::to_string(candidate), kernel.name, rejection.what());
@@ -163,9 +127,8 @@ class Tuner {
   }
 
   const TuneOptions& options_;
-  const std::string machine_ = emit::machine_name();
-  const emit::Path file_;
   Testbed testbed_;
+  const std::string machine_;
   std::ofstream log_;
   emit::Progress progress_{"tuning"};
   Stopwatch watch_;

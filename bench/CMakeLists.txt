@@ -6,14 +6,16 @@ set(LULL_LIBRARY_OPTIONS "" CACHE STRING "More options of lull generate, for bui
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/tuned")
 lull_emit_library(library --schedules "${PROJECT_BINARY_DIR}/tuned" ${LULL_LIBRARY_OPTIONS})
 
-add_executable(lull-bench EXCLUDE_FROM_ALL
-  machine_limits.cpp main.cpp onednn_peer.cpp python_peers.cpp race.cpp report.cpp)
-set_source_files_properties(machine_limits.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
-set_source_files_properties(main.cpp python_peers.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O1)
-target_compile_definitions(lull-bench PRIVATE LULL_BENCH_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(lull-bench PRIVATE
-  lull_harness library benchmark::benchmark CLI11::CLI11 DNNL::dnnl lull_prebuilt)
+add_library(lull_bench OBJECT EXCLUDE_FROM_ALL main.cpp python_peers.cpp race.cpp report.cpp)
+target_compile_options(lull_bench PRIVATE -O1)
+target_link_libraries(lull_bench PUBLIC lull_harness benchmark::benchmark CLI11::CLI11 lull_prebuilt)
 
+add_executable(lull-bench EXCLUDE_FROM_ALL cpu_limits.cpp cpu_platform.cpp onednn_peer.cpp)
+set_source_files_properties(cpu_limits.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+target_link_libraries(lull-bench PRIVATE lull_bench lull_harness library DNNL::dnnl)
 # By flag and not by path, so that Lull and oneDNN share the OpenMP that lies beside oneDNN.
 target_compile_options(lull-bench PRIVATE -fopenmp)
 target_link_options(lull-bench PRIVATE -fopenmp)
+
+add_executable(lull-bench-cuda EXCLUDE_FROM_ALL cuda_platform.cpp)
+target_link_libraries(lull-bench-cuda PRIVATE lull_bench lull_harness cuda-library)

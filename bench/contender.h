@@ -22,16 +22,13 @@ struct Contender {
   std::function<double(std::int64_t calls)> time;
 };
 
-/// Times `bodies` in rotation.
-inline Contender rotating(std::string name, std::vector<std::function<void()>> bodies) {
-  return {std::move(name), [bodies = std::move(bodies), next = std::size_t{0}](std::int64_t calls) mutable {
-            const harness::Stopwatch watch;
-            for (std::int64_t i = 0; i < calls; ++i) {
-              bodies[next]();
-              next = next + 1 == bodies.size() ? 0 : next + 1;
-            }
-            return watch.seconds();
-          }};
+/// `probe` on a part of the work, with its time scaled to the whole.
+inline Contender scaled(const Contender& probe, double factor) {
+  return {probe.name, [factor, time = probe.time](std::int64_t calls) { return factor * time(calls); }};
+}
+
+inline void succeed(const Status& status) {
+  if (!status) throw std::runtime_error(status.message());
 }
 
 /// What is measured together. Several copies of a problem keep its weights out of the cache.
@@ -41,10 +38,19 @@ struct Row {
   std::vector<std::unique_ptr<Problem>> copies;
 
   [[nodiscard]] Problem& problem() const { return *copies.front(); }
+
+  /// Every operand of every copy, once.
+  [[nodiscard]] std::size_t bytes() const {
+    std::size_t total = 0;
+    for (const auto* arrays : {&problem().inputs, &problem().outputs}) {
+      for (const auto& [operand, array] : *arrays) total += array.bytes().size();
+    }
+    return total * copies.size();
+  }
 };
 
 /// A peer's output counts if it is this close to Lull's, relative to the norm. Lull's own output has
 /// passed the much stricter check against the reference.
-constexpr double kPeerTolerance = 1e-3;
+inline double peer_tolerance(DType dtype) { return dtype == DType::f32 ? 1e-3 : 5e-2; }
 
 }  // namespace lull::bench

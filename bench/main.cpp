@@ -7,9 +7,7 @@
 #include <fstream>
 #include <regex>
 
-#include "lull/openmp.h"
-#include "machine_limits.h"
-#include "onednn_peer.h"
+#include "platform.h"
 #include "python_peers.h"
 #include "race.h"
 #include "report.h"
@@ -19,23 +17,24 @@ namespace lull::bench {
 namespace {
 
 struct Options {
-  std::filesystem::path workload = LULL_BENCH_DIR "/workloads.csv";
+  std::filesystem::path workload;
   std::string filter, json, python, target;
   std::vector<int> threads;
-  int repetitions = 7;
+  int repetitions = 5;
+  std::pair<int, int> part{0, 1};
 };
 
-void succeed(const Status& status) {
-  if (!status) throw std::runtime_error(status.message());
+std::filesystem::path data_path(const char* name) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../share/lull" / name;
 }
 
 /// One-row products also run with more weights than the cache holds, as they do in a whole model.
 std::vector<int> copy_counts(const Call& call) {
   if (!call.is_product() || call.shape[0] != 1 || call.phase != Phase::forward) return {1};
-  const long cache = std::max(sysconf(_SC_LEVEL3_CACHE_SIZE), 32L << 20U);
+  const long cache = call.memory == harness::Memory::cuda ? 64L << 20U : std::max(sysconf(_SC_LEVEL3_CACHE_SIZE), 32L << 20U);
   const auto bytes = call.shape[1] * call.shape[2] * detail::sides_of(call.op) * static_cast<long>(size_of(call.dtype));
   const auto copies = static_cast<int>(std::min(3 * cache / bytes + 1, 64L));
-  return copies > 1 ? std::vector{1, copies} : std::vector{1};
+  return bytes < 2 * cache ? std::vector{1, copies} : std::vector{1};
 }
 
 double spread(std::vector<double> seconds) {
@@ -46,28 +45,27 @@ double spread(std::vector<double> seconds) {
 
 class Bench {
  public:
-  explicit Bench(Options options) : options_(std::move(options)) {
-    if (options_.target.empty()) options_.target = Context().targets().at(0);
-    // Matrix units that Lull does not use stay off for the peers, unless the user says otherwise.
-    setenv("ONEDNN_MAX_CPU_ISA", options_.target == "avx2" ? "AVX2" : "AVX512_CORE_FP16", /*overwrite=*/0);
-    if (!options_.python.empty()) python_.emplace(options_.python, LULL_BENCH_DIR "/peers", options_.target);
-    if (options_.threads.empty()) options_.threads = {1, harness::core_count()};
-    options_.threads.erase(std::ranges::unique(options_.threads).begin(), options_.threads.end());
+  explicit Bench(Options options) : options_(std::move(options)), platform_(open_platform(options_.target)) {
+    if (!options_.python.empty()) python_.emplace(options_.python, data_path("peers"), platform_.target);
+    if (options_.threads.empty()) options_.threads = platform_.threads;
+    if (options_.workload.empty()) options_.workload = data_path(platform_.target == "cuda" ? "workloads-cuda.csv" : "workloads.csv");
   }
 
   void run() {
     const std::regex filter(options_.filter);
     const auto workloads = harness::read_workloads(options_.workload);
-    const std::string peers = onednn_version() + (python_ ? ", " + python_->versions() : "");
-    fmt::print("Lull on {}, beside {}\n\n", options_.target, peers);
+    const std::string peers = platform_.description + (python_ ? ", " + python_->versions() : "");
+    fmt::print("Lull for {} on {}\n\n", platform_.target, peers);
     print_header();
 
     std::vector<Result> results;
-    nlohmann::json record{{"target", options_.target}, {"peers", peers}};
-    for (const auto& [name, call] : workloads) {
-      const std::string text = fmt::format("{} {} {} {} {}", name, detail::name_of(call.op), call.activation,
-                                           detail::name_of(call.phase), call.shape_text());
-      if (!std::regex_search(text, filter)) continue;
+    nlohmann::json record{{"target", platform_.target}, {"setting", peers}};
+    int matched = 0;
+    for (auto [name, call] : workloads) {
+      call.memory = platform_.memory;
+      const std::string text = fmt::format("{} {} {} {} {} {}", name, detail::name_of(call.op), call.activation,
+                                           detail::name_of(call.phase), detail::name_of(call.dtype), call.shape_text());
+      if (!std::regex_search(text, filter) || matched++ % options_.part.second != options_.part.first) continue;
       for (const int copies : copy_counts(call)) {
         Row row = make_row(copies > 1 ? name + "/cold" : name, call, copies);
         for (const int threads : options_.threads) {
@@ -94,18 +92,17 @@ class Bench {
   }
 
   Result measure(const Row& row) {
-    Context context(openmp(row.threads));
-    succeed(context.limit_target(options_.target));
+    Context context = make_context(platform_, row.threads);
     std::vector<std::function<void()>> bodies;
     for (const auto& problem : row.copies) {
       if (const auto fault = problem->verify(context, 3e6)) throw std::runtime_error(*fault + " in " + problem->call.describe());
       bodies.emplace_back([&context, &problem = *problem] { succeed(problem.run(context)); });
     }
 
-    std::vector<Contender> peers = onednn_peers(row);
+    std::vector<Contender> peers = linked_peers(row);
     if (python_) std::ranges::move(python_->open(row), std::back_inserter(peers));
-    const std::vector<Contender> probes = limit_probes(row, options_.target);
-    std::vector<Contender> field{rotating("Lull", bodies)};
+    const std::vector<Contender> probes = limit_probes(row, platform_);
+    std::vector<Contender> field{timed("Lull", bodies)};
     field.insert(field.end(), peers.begin(), peers.end());
     field.insert(field.end(), probes.begin(), probes.end());
     const auto seconds = race(field, row.threads, options_.repetitions);
@@ -126,6 +123,7 @@ class Bench {
   }
 
   Options options_;
+  Platform platform_;
   std::optional<PythonPeers> python_;
 };
 
@@ -136,9 +134,10 @@ int main(int argc, char** argv) try {
   lull::bench::Options options;
   CLI::App app("Times Lull beside its peers and the machine's limits.", "lull-bench");
   app.add_option("--workload", options.workload, "A CSV file of shapes")->check(CLI::ExistingFile);
-  app.add_option("--filter", options.filter, "A regular expression over 'name op activation pass shape'");
+  app.add_option("--filter", options.filter, "A regular expression over 'name op activation pass type shape'");
   app.add_option("--threads", options.threads, "Thread counts; the default is 1 and all")->delimiter(',')->check(CLI::Range(1, 1024));
   app.add_option("--repetitions", options.repetitions, "Per contender and row")->check(CLI::Range(1, 1000));
+  app.add_option("--part", options.part, "I,N: only every N-th row, from the I-th")->delimiter(',')->check(CLI::Validator(CLI::PositiveNumber).application_index(1));
   app.add_option("--target", options.target, "One of the library's targets; the default is the best");
   app.add_option("--python", options.python, "A Python with torch, onnx and onnxruntime; without it, only oneDNN runs");
   app.add_option("--json", options.json, "Write every time to this file");

@@ -5,6 +5,8 @@
 
 #include <dnnl.hpp>
 
+#include "platform.h"
+
 namespace lull::bench {
 namespace {
 
@@ -57,7 +59,7 @@ class Program {
         error += std::pow(got[i] - expected[i], 2);
         norm += std::pow(expected[i], 2);
       }
-      if (!(std::sqrt(error / norm) < kPeerTolerance)) throw std::runtime_error("oneDNN's " + name + " differs from Lull's");
+      if (!(std::sqrt(error / norm) < peer_tolerance(call_.dtype))) throw std::runtime_error("oneDNN's " + name + " differs from Lull's");
     }
   }
 
@@ -202,7 +204,7 @@ std::vector<Contender> onednn_peers(const Row& row) {
       program->check();
       bodies.emplace_back([program] { program->run(); });
     }
-    peers.push_back(rotating(fused ? "oneDNN" : "oneDNN unfused", bodies));
+    peers.push_back(timed(fused ? "oneDNN" : "oneDNN unfused", bodies));
   }
   return peers;
 }

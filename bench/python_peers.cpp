@@ -54,7 +54,8 @@ std::vector<Contender> PythonPeers::open(const Row& row) {
                                     {"channels_first", call.layout == Layout::channels_first},
                                     {"threads", row.threads},
                                     {"copies", row.copies.size()},
-                                    {"tolerance", kPeerTolerance},
+                                    {"tolerance", peer_tolerance(call.dtype)},
+ {"device", call.memory == harness::Memory::cuda ? "cuda" : "cpu"},
                                     {"inputs", hand_over(row.problem().inputs)},
                                     {"outputs", hand_over(row.problem().outputs)}});
   std::vector<Contender> peers;

@@ -1,5 +1,7 @@
 #include "catalog.h"
 
+#include <fstream>
+
 #include "activations/hesitation.h"
 #include "activations/identity.h"
 #include "activations/sigmoid.h"
@@ -7,6 +9,7 @@
 #include "activations/swish.h"
 #include "lower.h"
 #include "schedules/cpu.h"
+#include "schedules/gpu.h"
 
 namespace lull::generators {
 namespace {
@@ -40,8 +43,7 @@ struct Row {
   std::vector<Op> ops;
   std::vector<Pass> passes;
   std::vector<Form> forms;
-  std::vector<ShapeClass> classes{ShapeClass::general};
-  bool takes_activation = true;
+  std::vector<ShapeClass> on_cpu, on_gpu;
 };
 
 std::vector<Row> rows() {
@@ -49,58 +51,70 @@ std::vector<Row> rows() {
   using enum Pass;
   using enum Form;
   using enum ShapeClass;
-  const std::vector<ShapeClass> all{general, one_row, few_rows, some_rows, shallow, deep};
+  const std::vector<ShapeClass> tiled{general, shallow, deep};
+  const std::vector<ShapeClass> dotted{general, shallow, deep, one_row, few_rows};
+  const std::vector<ShapeClass> all{general, shallow, deep, one_row, few_rows, some_rows};
   return {
-      {{activate, gate}, {forward, backward, backward_parameters}, {Form::rows, columns}},
-      {{linear, gated_linear}, {forward}, {packed, out_in, in_out}, all},
-      {{linear, gated_linear}, {backward, backward_parameters}, {columns}},
-      {{linear, gated_linear}, {input_gradient}, {out_in, in_out}, all, false},
-      {{product}, {weight_gradient}, {in_out}, {general, shallow, deep}, false},
-      {{pack}, {forward}, {out_in, in_out}, {general}, false},
-      {{sum}, {forward}, {Form::rows, columns}, {general}, false},
+      {{activate, gate}, {forward, backward, backward_parameters}, {Form::rows}, {general}, {general, aligned}},
+      {{activate, gate}, {forward, backward, backward_parameters}, {columns}, {general, streaming}, {general, aligned}},
+      {{linear, gated_linear}, {forward}, {packed}, all, {}},
+      {{linear, gated_linear}, {forward, input_gradient}, {out_in}, all, dotted},
+      {{linear, gated_linear}, {forward, input_gradient}, {in_out}, all, tiled},
+      {{linear, gated_linear}, {forward}, {columns}, {}, {general, aligned}},  // the epilogue after cuBLASLt
+      {{linear, gated_linear}, {backward, backward_parameters}, {columns}, {general}, {general, aligned}},
+      {{product}, {weight_gradient}, {in_out}, tiled, tiled},
+      {{pack}, {forward}, {out_in, in_out}, {general}, {}},
+      {{sum}, {forward}, {Form::rows, columns}, {general}, {general}},
   };
 }
 
-void expand(const Row& row, KernelKey key, std::vector<CatalogEntry>& entries) {
-  const Activation& activation = activation_of(key);
-  const int parameters = activation.parameters;
+/// Adds the kernels of `key`'s operation, pass and form, for each activation, type and shape class.
+void expand(KernelKey key, const Row& row, std::vector<CatalogEntry>& entries) {
+  const bool takes_activation = key.op < Op::product && key.pass != Pass::input_gradient;
   const Expr any = Halide::Param<float>();
-  const auto trainable = static_cast<int>(activation.apply(any, std::vector(parameters, any)).parameter_slopes.size());
-  for (const Op op : row.ops) {
-    for (const Pass pass : row.passes) {
-      for (const Form form : row.forms) {
-        for (const ShapeClass shape_class : row.classes) {
-          key = {op, pass, key.activation, key.dtype, form, shape_class};
-          if (pass == Pass::backward_parameters && trainable == 0) continue;
-          entries.push_back({key, key.name(), parameters, trainable, /*is_default=*/true});
-        }
+  for (const Activation& activation : activations()) {
+    const auto trainable = static_cast<int>(activation.apply(any, std::vector(activation.parameters, any)).parameter_slopes.size());
+    if (!takes_activation && activation.name != Identity::kName.text) continue;
+    if (key.pass == Pass::backward_parameters && trainable == 0) continue;
+    key.activation = std::string_view(activation.name);
+
+    for (const DType dtype : {DType::f32, DType::bf16, DType::f16}) {
+      for (std::size_t i = 0; i < names_of(ShapeClass{}).size(); ++i) {
+        key.dtype = dtype;
+        key.shape_class = ShapeClass(i);
+        const bool on_cpu = dtype == DType::f32 && std::ranges::count(row.on_cpu, key.shape_class) > 0;
+        const bool on_gpu = (dtype == DType::f32 || key.op != Op::sum) && std::ranges::count(row.on_gpu, key.shape_class) > 0;
+        if (on_cpu || on_gpu) entries.push_back({key, key.name(), activation.parameters, trainable, /*is_default=*/true, on_cpu, on_gpu});
       }
     }
   }
 }
 
-Output build(const KernelKey& key, const Knobs& knobs, const Halide::Target& target) {
-  const cpu::Machine machine(target);
-  switch (family_of(key)) {
-    case Family::elementwise: {
-      Elementwise op(key, activation_of(key), detail::kCpuSummation);
-      cpu::schedule(op, knobs, machine);
-      return op.output;
-    }
-    case Family::product: {
-      Product op(key, activation_of(key), machine.lanes);
-      cpu::schedule(op, knobs, machine);
-      return op.output;
-    }
-    case Family::pack: {
-      Pack op(key);
-      cpu::schedule(op);
-      return op.output;
-    }
-    case Family::sum: break;
+template <class Algorithm>
+Output scheduled(Algorithm&& op, const KernelKey& key, const Knobs& knobs, const Halide::Target& target) {
+  if (target.has_gpu_feature()) {
+    gpu::schedule(op, key, knobs);
+  } else {
+    cpu::schedule(op, knobs, cpu::Machine(target));
   }
-  Sum op(key, detail::kCpuSummation.lanes);
-  cpu::schedule(op, machine);
+  return op.output;
+}
+
+/// The order of each sum follows from the back end, and never from a knob.
+Output build(const KernelKey& key, const Knobs& knobs, const Halide::Target& target) {
+  const bool on_gpu = target.has_gpu_feature();
+  const Activation& activation = activation_of(key);
+  switch (family_of(key)) {
+    case Family::elementwise:
+      return scheduled(Elementwise(key, activation, on_gpu ? gpu_summation(key.dtype) : detail::kCpuSummation), key, knobs, target);
+    case Family::product:
+      return scheduled(Product(key, activation, on_gpu ? Dots{gpu::kWarp, wide_lanes(key.dtype)} : Dots{cpu::Machine(target).lanes, 1}), key, knobs, target);
+    case Family::sum:
+      return scheduled(Sum(key, on_gpu ? gpu::kWarp : key.form == Form::rows ? detail::kCpuSummation.lanes : 1), key, knobs, target);
+    case Family::pack: break;
+  }
+  Pack op(key);
+  cpu::schedule(op);
   return op.output;
 }
 
@@ -110,9 +124,9 @@ const std::vector<CatalogEntry>& catalog() {
   static const std::vector<CatalogEntry> table = [] {
     std::vector<CatalogEntry> entries;
     for (const Row& row : rows()) {
-      for (const Activation& activation : activations()) {
-        if (row.takes_activation || activation.name == Identity::kName.text) {
-          expand(row, {.activation = std::string_view(activation.name), .dtype = DType::f32}, entries);
+      for (const Op op : row.ops) {
+        for (const Pass pass : row.passes) {
+          for (const Form form : row.forms) expand({.op = op, .pass = pass, .form = form}, row, entries);
         }
       }
     }
@@ -124,14 +138,17 @@ const std::vector<CatalogEntry>& catalog() {
 std::string schedule_name(const KernelKey& key) {
   KernelKey shared = key;
   if (family_of(key) == Family::product) shared.activation = {"*"};
+  if (key.dtype == DType::f16) shared.dtype = DType::bf16;
   return shared.name();
 }
 
 Space schedule_space(const KernelKey& key, const std::string& target) {
-  const cpu::Machine machine{Halide::Target(target)};
+  const Halide::Target parsed(target);
+  const bool on_gpu = parsed.has_gpu_feature();
   switch (family_of(key)) {
-    case Family::elementwise: return cpu::elementwise_space(key, machine);
-    case Family::product: return cpu::product_space(key, machine);
+    case Family::elementwise: return on_gpu ? gpu::elementwise_space(key) : cpu::elementwise_space(key);
+    case Family::product:
+      return on_gpu ? gpu::product_space(key, parsed.has_feature(Halide::Target::CUDA)) : cpu::product_space(key, cpu::Machine(parsed));
     default: return {};
   }
 }
@@ -144,10 +161,17 @@ std::string_view family_name(const KernelKey& key) {
 void compile(const CompileRequest& request, Artifact artifact, const std::filesystem::path& file) try {
   const Halide::Target target(request.target);
   const Output output = build(request.key, request.knobs, target);
+  const Halide::Module module = lower(output, request.key.dtype, request.symbol, target);
+  if (artifact == Artifact::assembly && target.has_gpu_feature()) {
+    // What runs on the GPU is text inside the object.
+    const auto source = std::ranges::find_if(module.buffers(), [](const auto& buffer) { return buffer.name().ends_with("source_kernels"); });
+    std::ofstream(file) << std::string(static_cast<const char*>(source->data()), source->size_in_bytes()).c_str();
+    return;
+  }
   const auto type = artifact == Artifact::object     ? Halide::OutputFileType::object
                     : artifact == Artifact::assembly ? Halide::OutputFileType::assembly
                                                      : Halide::OutputFileType::conceptual_stmt;
-  lower(output, request.symbol, target).compile({{type, file.string()}});
+  module.compile({{type, file.string()}});
 } catch (const Halide::Error& error) {
   throw std::runtime_error(error.what());  // Halide's own is no std::exception
 }

@@ -8,6 +8,7 @@
 
 #include "kernel_key.h"
 #include "schedules/knobs.h"
+#include "targets.h"
 
 namespace lull::generators {
 
@@ -17,6 +18,9 @@ struct CatalogEntry {
   int parameters;   // of the activation
   int trainable;    // how many of them have a gradient
   bool is_default;  // in the library unless --kernels says otherwise
+  bool on_cpu, on_gpu;
+
+  [[nodiscard]] bool exists_on(const Target& target) const { return target.is_gpu() ? on_gpu : on_cpu; }
 };
 
 const std::vector<CatalogEntry>& catalog();
@@ -31,10 +35,13 @@ std::vector<CatalogEntry> select_kernels(const std::vector<std::string>& pattern
 
 /// The name under which a kernel's schedule is tuned and stored. A product's time is in its
 /// register tile, so all activations share one schedule, with "*" in the activation's place.
+/// f16 shares bf16's.
 std::string schedule_name(const detail::KernelKey& key);
 
 /// `target` is a Halide target string.
 Space schedule_space(const detail::KernelKey& key, const std::string& target);
+
+inline bool prefers_cublas(const Knobs& knobs) { return knobs.contains("cublas") && knobs.at("cublas") == 1; }
 
 /// The algorithm's name, which its own source files start with.
 std::string_view family_name(const detail::KernelKey& key);

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "lower_gpu.h"
+
 namespace lull::generators {
 namespace {
 
@@ -120,20 +122,23 @@ class SeparateRegisters : public IRMutator {
 /// Runs after Halide's own lowering steps.
 class Finish : public IRMutator {
  public:
-  Finish(const Output& output, std::map<std::string, Slot> slots, const Target& target)
-      : read_ahead_(output.read_ahead), slots_(std::move(slots)), target_(target) {}
+  Finish(Output output, DType dtype, std::map<std::string, Slot> slots, const Target& target)
+      : output_(std::move(output)), dtype_(dtype), slots_(std::move(slots)), target_(target) {}
 
   using IRMutator::mutate;
   Stmt mutate(const Stmt& body) override {
     // The runtime has validated the call. Unlike no_asserts, this keeps the checks on allocations.
-    Stmt result = lower_primitives(strip_asserts(body), target_);
-    result = SeparateRegisters().mutate(result);
-    for (const ReadAhead& request : read_ahead_) result = AddPrefetches(request, slots_).mutate(result);
+    Stmt result = lower_primitives(strip_asserts(body), target_, dtype_);
+    if (output_.is_wide) result = with_whole_vector_masks(result);
+    result = target_.has_gpu_feature() ? without_transfers(result) : SeparateRegisters().mutate(result);
+    if (output_.is_wide && target_.has_feature(Target::CUDA)) result = with_wide_accesses(result, slots_);
+    for (const ReadAhead& request : output_.read_ahead) result = AddPrefetches(request, slots_).mutate(result);
     return WidenStrides(slots_).widen(result);
   }
 
  private:
-  std::vector<ReadAhead> read_ahead_;
+  Output output_;
+  DType dtype_;
   std::map<std::string, Slot> slots_;
   Target target_;
 };
@@ -158,7 +163,7 @@ Stmt unpack_arguments(Stmt body, const std::map<std::string, Slot>& slots) {
 
 }  // namespace
 
-Module lower(const Output& output, const std::string& symbol, const Target& machine) {
+Module lower(const Output& output, DType dtype, const std::string& symbol, const Target& machine) {
   Target target = machine;
   target.set_features({Target::StrictFloat, Target::NoRuntime, Target::NoBoundsQuery,
                        Target::LargeBuffers, Target::UserContext});
@@ -172,7 +177,7 @@ Module lower(const Output& output, const std::string& symbol, const Target& mach
   }
 
   Pipeline pipeline(output.stage);
-  Finish finish(output, slots, target);
+  Finish finish(output, dtype, slots, target);
   pipeline.add_custom_lowering_pass(&finish, nullptr);
   Module module =
       pipeline.compile_to_module(pipeline.infer_arguments(), symbol, target, LinkageType::External);

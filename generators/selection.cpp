@@ -32,12 +32,15 @@ bool matches(const std::string& pattern, const CatalogEntry& entry) {
 /// Whether a call that uses `chosen` may use `helper` too.
 bool serves(const KernelKey& helper, const KernelKey& chosen) {
   const bool is_backward = chosen.pass == Pass::backward || chosen.pass == Pass::backward_parameters;
-  const bool is_linear = chosen.op == Op::linear || chosen.op == Op::gated_linear;
   if (helper.op == Op::sum) return is_backward;
   if (helper.dtype != chosen.dtype) return false;
   if (helper.op == Op::pack) return chosen.form == Form::packed;
-  if (helper.op == Op::product) return is_backward && is_linear;
-  if (helper.op != chosen.op || !is_backward) return false;
+  if (helper.op == Op::product) return is_backward && is_linear(chosen.op);
+  if (helper.op != chosen.op) return false;
+  if (!is_backward) {  // the epilogue after cuBLASLt
+    return is_linear(chosen.op) && helper.pass == chosen.pass && helper.form == Form::columns &&
+           helper.activation.hash == chosen.activation.hash;
+  }
   return helper.pass == Pass::input_gradient ||
          (helper.op == Op::gate && helper.pass == Pass::forward && helper.form == chosen.form &&
           helper.activation.hash == chosen.activation.hash);

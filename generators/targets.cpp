@@ -3,6 +3,8 @@
 #include <Halide.h>
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include "cpu_features.h"
 
 namespace lull::generators {
@@ -41,12 +43,18 @@ Target make_target(std::string name, const std::string& halide) {
   if (target.bits != 64 || target.os != Halide::Target::Linux) {
     throw std::invalid_argument(fmt::format("target '{}': Lull generates for 64-bit Linux only", name));
   }
+  if (target.has_gpu_feature()) throw std::invalid_argument(fmt::format("target '{}': for a GPU, name the target cuda", name));
   return {std::move(name), target.to_string(), system_of(target), required_features(target)};
 }
 
 }  // namespace
 
-bool Target::runs_here() const { return system == host_system() && detail::cpu_has(cpu_features); }
+bool Target::is_gpu() const { return cpu_features == detail::kNeedsDevice; }
+
+bool Target::runs_here() const {
+  if (is_gpu()) return name == "cuda" && std::filesystem::exists("/dev/nvidiactl");
+  return system == host_system() && detail::cpu_has(cpu_features);
+}
 
 std::string Target::default_compiler() const {
   if (system == host_system()) {
@@ -66,6 +74,10 @@ const std::vector<Target>& known_targets() {
       make_target("avx2", "x86-64-linux-sse41-avx-avx2-fma-f16c"),
       make_target("baseline", "x86-64-linux"),
       make_target("neon", "arm-64-linux"),
+      // The driver compiles this for newer cards.
+      {"cuda", host_system() + "-cuda-cuda_capability_80", host_system(), detail::kNeedsDevice},
+      // The same schedules, for the tests to run on a CPU. The API has no context for it.
+      {"opencl", host_system() + "-opencl-cl_doubles", host_system(), detail::kNeedsDevice},
   };
   return targets;
 }
@@ -73,7 +85,7 @@ const std::vector<Target>& known_targets() {
 Target find_target(const std::string& name) {
   std::string names = "host";
   for (const Target& target : known_targets()) {
-    if (name == "host" ? target.runs_here() : target.name == name) return target;
+    if (name == "host" ? !target.is_gpu() && target.runs_here() : target.name == name) return target;
     names += ", " + target.name;
   }
   if (name == "host") return make_target(host_system(), host_system());

@@ -13,6 +13,7 @@ struct Target {
   std::string system;  // architecture, bits and OS, such as "x86-64-linux"
   std::uint32_t cpu_features = 0;
 
+  [[nodiscard]] bool is_gpu() const;
   [[nodiscard]] bool runs_here() const;
 
   /// $CXX or c++ for this machine's system, else Debian's name for the cross compiler.

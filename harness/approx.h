@@ -1,9 +1,10 @@
 // Float64 values that carry the error which Lull promises to stay within.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
-#include "array.h"
+#include "rounding.h"
 
 namespace lull::harness {
 

@@ -7,18 +7,13 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <thread>
+
+#include "gpu.h"
+#include "process.h"
 
 namespace lull::harness {
 namespace {
-
-struct Format {
-  int precision;     // in bits, with the leading one
-  int min_exponent;  // of a normal number
-};
-
-constexpr Format format_of(DType dtype) {
-  return dtype == DType::f32 ? Format{24, -126} : dtype == DType::bf16 ? Format{8, -126} : Format{11, -14};
-}
 
 // Conversions for values that the type holds exactly.
 constexpr float kF16Rebias = 0x1p112F;
@@ -34,24 +29,17 @@ std::uint16_t encode_f16(float value) {
   return static_cast<std::uint16_t>((bits >> 16U & 0x8000U) | (bits >> 13U & 0x7fffU));
 }
 
+/// Calls body(first, end) over parts of [0, count), on all cores if that is long.
+template <class Body>
+void in_parts(std::int64_t count, const Body& body) {
+  if (count < 1 << 24) return body(0, count);
+  std::vector<std::jthread> threads;
+  for (int i = 0, parts = core_count(); i < parts; ++i) threads.emplace_back(body, count * i / parts, count * (i + 1) / parts);
+}
+
 constexpr std::byte kPoison{0xff};  // NaN in every type
 
 }  // namespace
-
-double ulp(DType dtype, double value) {
-  const auto [precision, min_exponent] = format_of(dtype);
-  const int exponent = static_cast<int>(std::bit_cast<std::uint64_t>(value) >> 52U & 0x7ffU) - 1023;
-  const auto biased = static_cast<std::uint64_t>(std::max(exponent, min_exponent) + 1024 - precision);
-  return std::bit_cast<double>(biased << 52U);
-}
-
-double round_to(DType dtype, double value) {
-  if (!std::isfinite(value)) return value;
-  const double step = ulp(dtype, value);
-  const double rounded = std::nearbyint(value / step) * step;
-  const double overflow = dtype == DType::f16 ? 0x1p16 : 0x1p128;
-  return std::abs(rounded) < overflow ? rounded : std::copysign(INFINITY, value);
-}
 
 Array::Array(const Call& call, std::vector<std::int64_t> shape, DType dtype, int row_padding)
     : shape_(std::move(shape)),
@@ -63,16 +51,32 @@ Array::Array(const Call& call, std::vector<std::int64_t> shape, DType dtype, int
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   const std::size_t inner = (used + page - 1) / page * page;
   const std::size_t length = inner + 2 * page;
-  void* mapping = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapping = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) throw std::bad_alloc();
   mapping_ = {mapping, [length](void* start) { munmap(start, length); }};
   std::byte* start = static_cast<std::byte*>(mapping) + page;
   if (mprotect(start, inner, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
   bytes_ = {start + (call.guard_pages && call.seed % 4 != 0 ? inner - used : 0), used};
-  poison();
+  if (call.memory != Memory::untouched) poison();
+  if (call.memory == Memory::cuda) {
+    // As unaligned as on the host, and ending where its allocation does, for compute-sanitizer.
+    const std::size_t skew = reinterpret_cast<std::uintptr_t>(bytes_.data()) % 256;
+    device_memory_ = gpu::allocate(skew + used);
+    device_data_ = static_cast<std::byte*>(device_memory_.get()) + skew;
+  }
 }
 
-Tensor Array::tensor() const { return Tensor(bytes_.data(), dtype_, Shape(shape_)).with_row_stride(stride_); }
+void Array::upload() const {
+  if (device_data_ != nullptr) gpu::copy(device_data_, bytes_.data(), bytes_.size());
+}
+
+void Array::download() const {
+  if (device_data_ == nullptr) return;
+  gpu::copy(bytes_.data(), device_data_, bytes_.size());
+  gpu::wait();
+}
+
+Tensor Array::tensor() const { return Tensor(device_data_ != nullptr ? device_data_ : bytes_.data(), dtype_, Shape(shape_)).with_row_stride(stride_); }
 
 double Array::read(std::int64_t offset) const {
   if (dtype_ == DType::f32) return reinterpret_cast<const float*>(bytes_.data())[offset];
@@ -91,14 +95,18 @@ void Array::write(std::int64_t offset, double value) {
 }
 
 void Array::fill(std::uint64_t seed, double low, double high) {
-  for (std::int64_t i = 0; i < size_; ++i) {
+  in_parts(size_, [&](std::int64_t first, std::int64_t end) {
+  for (std::int64_t i = first; i < end; ++i) {
     std::uint64_t bits = (seed + i) * 0x9e3779b97f4a7c15U;  // a multiplicative hash, twice
     bits = (bits ^ bits >> 32U) * 0xd6e8feb86659fd93U;
     set(i, low + (high - low) * 0x1p-32 * static_cast<std::uint32_t>(bits >> 32U));
   }
+  });
 }
 
-void Array::poison() { std::ranges::fill(bytes_, kPoison); }
+void Array::poison() {
+  in_parts(std::ssize(bytes_), [&](std::int64_t first, std::int64_t end) { std::fill(bytes_.data() + first, bytes_.data() + end, kPoison); });
+}
 
 bool Array::gaps_are_untouched() const {
   const std::size_t element = size_of(dtype_);

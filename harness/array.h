@@ -4,14 +4,9 @@
 #include <vector>
 
 #include "call.h"
+#include "rounding.h"
 
 namespace lull::harness {
-
-/// The nearest value of the type, ties to even, found by arithmetic and not from the bits.
-double round_to(DType dtype, double value);
-
-/// The distance between the type's values around `value`.
-double ulp(DType dtype, double value);
 
 /// An operand with its memory, indexed in logical row-major order. Starts as all NaN, gaps included.
 /// With the call's guard_pages, the page on one side of it faults: which side depends on the seed.
@@ -31,6 +26,10 @@ class Array {
   void fill(std::uint64_t seed, double low, double high);
   void poison();
 
+  // For an array on the GPU, tensor() is the copy there. Otherwise these do nothing.
+  void upload() const;
+  void download() const;
+
   [[nodiscard]] bool gaps_are_untouched() const;
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
 
@@ -46,6 +45,8 @@ class Array {
   std::int64_t size_, width_, stride_;
   std::shared_ptr<void> mapping_;
   std::span<std::byte> bytes_;
+  std::shared_ptr<void> device_memory_;
+  void* device_data_ = nullptr;
 };
 
 }  // namespace lull::harness

@@ -57,7 +57,7 @@ class Dice {
 
 void shape_product(Call& call, const KernelKey& key, Dice& dice) {
   using enum ShapeClass;
-  const ShapeClass wanted = key.shape_class;
+  const ShapeClass wanted = key.shape_class == aligned ? general : key.shape_class;
   const std::int64_t rows = wanted == one_row    ? 1
                             : wanted == few_rows ? dice.between(2, detail::kFewRows)
                             : wanted == some_rows ? dice.between(detail::kFewRows + 1, detail::kSomeRows)
@@ -108,6 +108,7 @@ Call call_for(const KernelKey& key, std::vector<std::int64_t> shape) {
             .parameters = ParameterKind::per_channel,
             .parameter_gradients = key.pass == Pass::backward_parameters};
   if (key.op == Op::product || key.op == Op::pack) call.op = Op::linear;
+  if (key.op == Op::product) call.omitted = 1;  // dx
   if (key.op == Op::sum) {
     call.op = Op::activate;
     call.phase = Phase::backward;
@@ -119,7 +120,7 @@ Call call_for(const KernelKey& key, std::vector<std::int64_t> shape) {
   if (key.op == Op::pack) {
     call.weights = Form::packed;
     call.packed_from = key.form;
-  } else if (call.is_product() && key.pass == Pass::forward) {
+  } else if (call.is_product() && key.pass == Pass::forward && key.form != Form::columns) {
     call.weights = key.form;
   } else if (key.pass == Pass::input_gradient && key.form == Form::out_in) {
     call.weights = Form::in_out;  // dx reads the weight transposed
@@ -127,7 +128,7 @@ Call call_for(const KernelKey& key, std::vector<std::int64_t> shape) {
   return call;
 }
 
-Call random_call_for(const KernelKey& key, std::mt19937_64& random) {
+Call random_call_for(const KernelKey& key, std::mt19937_64& random, bool for_gpu) {
   Dice dice(random);
   Call call = call_for(key, {});
   call.row_padding = dice.coin() ? 0 : static_cast<int>(dice.between(1, 19));
@@ -137,6 +138,16 @@ Call random_call_for(const KernelKey& key, std::mt19937_64& random) {
     shape_product(call, key, dice);
   } else {
     shape_elementwise(call, key, dice);
+  }
+  if (key.shape_class == ShapeClass::streaming) {
+    call.shape[0] += detail::kStreamingElements / (call.shape[1] * call.shape[2]);
+  }
+  if (for_gpu && key.pass == Pass::input_gradient) call.packed_from = Form::in_out;  // packing keeps the layout
+  if (key.shape_class == ShapeClass::aligned || (for_gpu && key.uses_dots())) {
+    const bool is_depth = key.uses_dots() && key.pass == Pass::forward;
+    std::int64_t& width = is_depth ? call.shape[1] : call.shape.back();
+    width += -width & 7;
+    call.row_padding &= ~7;
   }
   return call;
 }

@@ -18,6 +18,12 @@ using detail::Op;
 enum class Phase : std::uint8_t { forward, training, backward };  // training: forward that saves
 enum class ParameterKind : std::uint8_t { constant, scalar, per_channel, trailing, mixed };
 
+enum class Memory : std::uint8_t {
+  host,
+  cuda,      // copied to the GPU and back
+  untouched  // never filled, for finding out which kernels a call uses
+};
+
 constexpr auto names_of(Phase /*tag*/) {
   return std::to_array<std::string_view>({"forward", "training", "backward"});
 }
@@ -49,6 +55,7 @@ struct Call {
   unsigned omitted = 0;  // a bit for each gradient to leave out, in the order of the API
   int row_padding = 0;   // extra elements between rows
   bool guard_pages = false;
+  Memory memory = Memory::host;
   std::uint64_t seed = 1;
 
   [[nodiscard]] bool is_product() const { return op == Op::linear || op == Op::gated_linear; }
@@ -64,6 +71,6 @@ std::optional<KernelKey> parse_key(std::string_view name);
 Call call_for(const KernelKey& key, std::vector<std::int64_t> shape);
 
 /// A small random call, with awkward sizes and strides, that uses the kernel `key`.
-Call random_call_for(const KernelKey& key, std::mt19937_64& random);
+Call random_call_for(const KernelKey& key, std::mt19937_64& random, bool for_gpu = false);
 
 }  // namespace lull::harness

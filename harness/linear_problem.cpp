@@ -28,7 +28,8 @@ class LinearProblem : public Problem {
     }
   }
 
-  Status prepare(Context& context) override {
+ private:
+  Status pack(Context& context) override {
     for (Side& side : sides()) {
       side.dz.clear();
       if (call.weights != Form::packed) continue;
@@ -37,7 +38,6 @@ class LinearProblem : public Problem {
     return {};
   }
 
- private:
   struct Side {
     std::string suffix;
     const Array* values = nullptr;
@@ -54,12 +54,16 @@ class LinearProblem : public Problem {
     return (*side.values)[by_output_ ? out * in_ + in : in * out_ + out];
   }
 
+  /// In 16 bits, a product and the gradient of a pre-activation are rounded before they are used.
+  [[nodiscard]] Approx stored(const Approx& value) const { return {value.value, value.tolerance(call.dtype)}; }
+
   [[nodiscard]] Approx pre_activation(const Side& side, std::int64_t i) const {
     const auto [row, out] = std::div(i, out_);
     Total total;
     for (std::int64_t k = 0; k < in_; ++k) total.add({x_[row * in_ + k] * weight(side, out, k)});
+    const double rounding = stored({total.result().value}).error;
     if (side.bias != nullptr) total.add({(*side.bias)[out]});
-    return total.result();
+    return {total.result().value, total.result().error + rounding};
   }
 
   void set_up_forward() {
@@ -107,7 +111,8 @@ class LinearProblem : public Problem {
     const auto [row, k] = std::div(i, in_);
     Total total;
     for (Side& side : sides()) {
-      for (std::int64_t out = 0; out < out_; ++out) total.add(times(dz(side, row * out_ + out), {weight(side, out, k)}));
+      for (std::int64_t out = 0; out < out_; ++out) total.add(times(stored(dz(side, row * out_ + out)), {weight(side, out, k)}));
+      if (is_gated_ && &side == sides_.data()) total.add({0, stored({total.result().value}).error});
     }
     return total.result();
   }
@@ -115,7 +120,10 @@ class LinearProblem : public Problem {
   /// Σ dz·x over the rows, or Σ dz without an input.
   Approx over_rows(Side& side, std::int64_t out, std::optional<std::int64_t> k) {
     Total total;
-    for (std::int64_t row = 0; row < rows_; ++row) total.add(times(dz(side, row * out_ + out), {k ? x_[row * in_ + *k] : 1}));
+    for (std::int64_t row = 0; row < rows_; ++row) {
+      const Approx term = dz(side, row * out_ + out);
+      total.add(k ? times(stored(term), {x_[row * in_ + *k]}) : term);
+    }
     return total.result();
   }
 

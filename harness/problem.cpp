@@ -32,7 +32,7 @@ Problem::Problem(const Call& description)
 Array& Problem::add_input(const std::string& name, std::vector<std::int64_t> shape, double low, double high, bool is_f32) {
   Array& array = inputs.try_emplace(name, call, std::move(shape), is_f32 ? DType::f32 : call.dtype,
                                     is_f32 ? 0 : call.row_padding).first->second;
-  array.fill(call.seed + (std::uint64_t{ActivationView::Name(name).hash} << 32U), low, high);
+  if (call.memory != Memory::untouched) array.fill(call.seed + (std::uint64_t{ActivationView::Name(name).hash} << 32U), low, high);
   return array;
 }
 
@@ -135,10 +135,24 @@ std::optional<std::string> Problem::check(double effort) const {
   return std::nullopt;
 }
 
-std::optional<std::string> Problem::verify(Context& context, double effort) {
-  for (auto& [name, array] : outputs) array.poison();
+Status Problem::prepare(Context& context) {
+  for (const auto& [name, array] : inputs) array.upload();
+  return pack(context);
+}
+
+Status Problem::run_once(Context& context) {
+  for (const auto& [name, array] : outputs) array.upload();
   Status status = prepare(context);
   if (status) status = run(context);
+  for (const auto* arrays : {&inputs, &outputs}) {
+    for (const auto& [name, array] : *arrays) array.download();
+  }
+  return status;
+}
+
+std::optional<std::string> Problem::verify(Context& context, double effort) {
+  for (auto& [name, array] : outputs) array.poison();
+  const Status status = run_once(context);
   return status ? check(effort) : status.message();
 }
 

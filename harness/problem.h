@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "array.h"
 #include "lull/lull.h"
 #include "reference.h"
 
@@ -18,10 +19,13 @@ class Problem {
   virtual ~Problem() = default;
 
   /// The one-off work before a run, such as packing. Call it again after changing an input.
-  virtual Status prepare(Context& /*context*/) { return {}; }
+  Status prepare(Context& context);
 
   /// The call to the library and nothing else, so that it can be timed.
   Status run(Context& context) { return run_(context); }
+
+  /// Prepares, runs, and fetches the operands back from a GPU.
+  Status run_once(Context& context);
 
   /// Poisons the outputs, prepares, runs and checks. Returns what is wrong, if anything.
   std::optional<std::string> verify(Context& context, double effort = INFINITY);
@@ -44,6 +48,7 @@ class Problem {
   using Expectation = std::function<Approx(std::int64_t index)>;
 
   explicit Problem(const Call& description);
+  virtual Status pack(Context& /*context*/) { return {}; }
 
   Array& add_input(const std::string& name, std::vector<std::int64_t> shape, double low, double high, bool is_f32 = false);
   Tensor add_output(const std::string& name, std::vector<std::int64_t> shape, double cost,

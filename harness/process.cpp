@@ -11,7 +11,9 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <list>
+#include <map>
 #include <system_error>
 #include <utility>
 
@@ -104,6 +106,16 @@ std::string Process::finish(double seconds) {
 std::string run_command(const Command& command) {
   constexpr double kSeconds = 600;
   return Process([&] { execute(command); }, /*with_errors=*/true).finish(kSeconds);
+}
+
+std::string cpu_model() {
+  std::map<std::string, std::string> fields;
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    const std::size_t colon = line.find(": ");
+    if (colon != std::string::npos) fields[line.substr(0, line.find_first_of("\t:"))] = line.substr(colon + 2);
+  }
+  return fmt::format("{} {}{} {}{}", fields["model name"], fields["cpu family"], fields["CPU implementer"], fields["model"], fields["CPU part"]);
 }
 
 int core_count() {

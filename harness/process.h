@@ -53,6 +53,9 @@ struct ProcessError : std::runtime_error {
 /// Runs a command to its end and returns what it printed.
 std::string run_command(const Command& command);
 
+/// Virtual machines often blur the name, so this has the family and model numbers too.
+std::string cpu_model();
+
 /// The cores that this process may use.
 int core_count();
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "approx.h"
+#include "lull/activations.h"
 
 namespace lull::harness {
 

@@ -8,13 +8,27 @@ else()
 endif()
 lull_emit_library(tested-library --target ${targets})
 
-add_executable(library-tests EXCLUDE_FROM_ALL
-  accuracy_test.cpp activations_test.cpp bad_calls_test.cpp catalog_test.cpp guest_test.cpp
-  reference_test.cpp same_bits_test.cpp sums_test.cpp support.cpp)
-target_compile_options(library-tests PRIVATE -O1)
-target_precompile_headers(library-tests PRIVATE <gmock/gmock.h>)
-target_link_libraries(library-tests PRIVATE lull_harness tested-library GTest::gmock_main lull_prebuilt)
+# Two activations cover every GPU algorithm, and PoCL takes a second to compile each kernel.
+lull_emit_library(pocl-library --target opencl
+  --kernels swish.f32,phased_hesitation.f32,identity.f32.linear,hesitation.f32,snake.f32,gate.swish.bf16,gated_linear.swish.bf16)
+lull_emit_library(cuda-library --target cuda)
+
+# The same tests run against each library.
+add_library(target_tests OBJECT EXCLUDE_FROM_ALL
+  accuracy_test.cpp activations_test.cpp catalog_test.cpp opencl_device.cpp same_bits_test.cpp sums_test.cpp support.cpp)
+target_compile_options(target_tests PUBLIC -O1)
+target_precompile_headers(target_tests PRIVATE <gmock/gmock.h>)
+target_link_libraries(target_tests PUBLIC lull_harness GTest::gmock_main lull_prebuilt)
+
+add_executable(library-tests EXCLUDE_FROM_ALL bad_calls_test.cpp guest_test.cpp reference_test.cpp)
+target_link_libraries(library-tests PRIVATE target_tests lull_harness tested-library)
 target_link_options(library-tests PRIVATE LINKER:--wrap=posix_memalign,--wrap=_Znwm)
+
+add_executable(pocl-tests EXCLUDE_FROM_ALL)
+target_link_libraries(pocl-tests PRIVATE target_tests lull_harness pocl-library)
+
+add_executable(cuda-tests EXCLUDE_FROM_ALL cuda_test.cpp)
+target_link_libraries(cuda-tests PRIVATE target_tests lull_harness cuda-library)
 
 add_executable(tool-tests EXCLUDE_FROM_ALL assembly_test.cpp tuner_test.cpp workloads_test.cpp)
 target_compile_options(tool-tests PRIVATE -O0)

@@ -15,17 +15,18 @@ class Accuracy : public OnEachTarget {
              std::uint64_t first = 0, std::uint64_t end = std::uint64_t{1} << 32U) {
     constexpr std::int64_t kChunk = 1 << 14;
     const harness::Reference& reference = harness::reference_for(activation);
-    std::vector<float> x(kChunk), y(kChunk), dx(kChunk);
-    const std::vector<float> ones(kChunk, 1);
+    if (chunks_.empty()) chunks_ = floats(std::vector(12 * kChunk, 1.0F));
+    const auto chunk = [&](int i) { return chunks_.subspan(i * kChunk, kChunk); };
+    const auto x = chunk(0), y = chunk(1), dx = chunk(2), ones = chunk(3);
 
     // A parameter for each element keeps the gradients apart.
-    std::array<std::vector<float>, ActivationView::kMaxParameters> storage, gradients;
+    std::array<std::span<float>, ActivationView::kMaxParameters> storage, gradients;
     std::array<Parameter, ActivationView::kMaxParameters> parameters;
     ActivationView act{reference.name};
     ParameterValues rounded{};
     for (int i = 0; i < std::ssize(reference.parameters); ++i) {
-      storage[i].assign(kChunk, static_cast<float>(values[i]));
-      gradients[i].resize(kChunk);
+      std::ranges::fill(storage[i] = chunk(4 + i), static_cast<float>(values[i]));
+      gradients[i] = chunk(8 + i);
       rounded[i] = storage[i][0];
       parameters[i] = trainable(Tensor(storage[i], {kChunk}), i < reference.trainable ? Tensor(gradients[i], {kChunk}) : Tensor());
       act.parameters[i] = &parameters[i];
@@ -35,7 +36,7 @@ class Accuracy : public OnEachTarget {
     for (std::uint64_t bits = first; bits < end;) {
       for (float& value : x) value = std::bit_cast<float>(static_cast<std::uint32_t>(std::exchange(bits, bits + step)));
       ASSERT_OK(activate(context, {.x = {x, {kChunk}}}, act, {.y = {y, {kChunk}}}));
-      ASSERT_OK(activate_backward(context, {.x = {x, {kChunk}}, .dy = {ones, {kChunk}}}, act, {.dx = {dx, {kChunk}}}));
+      ASSERT_TRUE(done(activate_backward(context, {.x = {x, {kChunk}}, .dy = {ones, {kChunk}}}, act, {.dx = {dx, {kChunk}}})));
       for (std::int64_t i = 0; i < kChunk; ++i) {
         const harness::Point point = reference.at(x[i], rounded);
         const auto passes = [&](const char* what, const harness::Approx& expected, float got) {
@@ -56,6 +57,9 @@ class Accuracy : public OnEachTarget {
 
   static std::uint64_t step_for_defaults() { return std::getenv("LULL_EXHAUSTIVE") == nullptr ? 2039 : 1; }
   static constexpr std::uint64_t kSampled = 16381;
+
+ private:
+  std::span<float> chunks_;
 };
 
 TEST_P(Accuracy, SwishAtBetaOne) { sweep("swish", {1}, step_for_defaults()); }

@@ -56,7 +56,7 @@ class Activations : public OnEachTarget {
   static std::unique_ptr<Problem> isolate(Call call, const Known& known) {
     call.activation = known.activation;
     call.shape = {1, 1, 1};
-    auto problem = Problem::make(call);
+    auto problem = make(call);
     for (auto& [name, array] : problem->inputs) array.set(0, name == "bias" || name == "weight_up" ? 0 : 1);
     for (std::size_t i = 0; i < known.parameters.size(); ++i) {
       (*problem)[std::string(problem->reference.parameters[i].name)].set(0, known.parameters[i]);
@@ -66,12 +66,11 @@ class Activations : public OnEachTarget {
   }
 
   template <class Act>
-  std::pair<std::vector<float>, std::vector<float>> values_and_slopes(const std::vector<float>& x, const Act& act) {
-    std::vector<float> y(x.size()), dx(x.size());
-    const std::vector<float> ones(x.size(), 1);
+  std::pair<std::span<float>, std::span<float>> values_and_slopes(const std::vector<float>& inputs, const Act& act) {
+    const auto x = floats(inputs), y = floats(inputs), dx = floats(inputs), ones = floats(std::vector(inputs.size(), 1.0F));
     const Shape shape{x.size()};
-    EXPECT_TRUE(bool(activate(context, {.x = {x, shape}}, act, {.y = {y, shape}})));
-    EXPECT_TRUE(bool(activate_backward(context, {.x = {x, shape}, .dy = {ones, shape}}, act, {.dx = {dx, shape}})));
+    done(activate(context, {.x = {x, shape}}, act, {.y = {y, shape}}));
+    done(activate_backward(context, {.x = {x, shape}, .dy = {ones, shape}}, act, {.dx = {dx, shape}}));
     return {y, dx};
   }
 
@@ -87,8 +86,7 @@ TEST_P(Activations, GiveKnownValuesInEveryFusion) {
     for (const Call& call : every_operation()) {
       const auto problem = isolate(call, known);
       SCOPED_TRACE(std::string(known.fault) + " in " + problem->call.describe());
-      ASSERT_OK(problem->prepare(context));
-      ASSERT_OK(problem->run(context));
+      ASSERT_OK(problem->run_once(context));
       if (call.phase != Phase::backward) {
         expect_close((*problem)["y"][0], known.y);
         continue;
@@ -102,7 +100,7 @@ TEST_P(Activations, GiveKnownValuesInEveryFusion) {
 TEST_P(Activations, AClampDoesNotSwallowNan) {
   std::vector<float> x(17, 1);
   x.front() = x.back() = NAN;
-  const std::vector<float> y = values_and_slopes(x, Swish{}).first;
+  const auto y = values_and_slopes(x, Swish{}).first;
   EXPECT_TRUE(std::isnan(y.front()) && std::isnan(y.back()));
   for (std::size_t i = 1; i < 16; ++i) expect_close(y[i], 0.7310586);
 }
@@ -111,7 +109,7 @@ TEST_P(Activations, NanReachesTheOutputsThatDependOnItAndNoOthers) {
   for (const char* activation : {"swish", "phased_hesitation", "snake"}) {
     for (Call call : every_operation(activation)) {
       call.shape = {6, 18, 19};
-      const auto problem = Problem::make(call);
+      const auto problem = make(call);
       for (auto& [name, array] : problem->inputs) {
         SCOPED_TRACE(name);
         const std::int64_t last = array.size() - 1;  // the one that tails repeat
@@ -154,11 +152,11 @@ TEST_P(Activations, HesitationIsMonotoneUpToAlphaOneAndItsSlopeIsBounded) {
 }
 
 TEST_P(Activations, ParametersMayHaveOnesAroundThem) {
-  const std::vector<float> x{1, 2, 3, 4, 5, 6, 7, 8, 9}, a{0.5, 1, 2};
-  std::vector<float> by_layout(9), by_shape(9);
-  ASSERT_OK(activate(context, {.x = {x, {1, 3, 3}}, .layout = Layout::channels_first}, Snake{.a = Tensor(a, {3})}, {.y = {by_layout, {1, 3, 3}}}));
-  ASSERT_OK(activate(context, {.x = {x, {1, 3, 3}}}, Snake{.a = Tensor(a, {1, 3, 1})}, {.y = {by_shape, {1, 3, 3}}}));
-  EXPECT_EQ(by_shape, by_layout);
+  const std::vector<float> inputs{1, 2, 3, 4, 5, 6, 7, 8, 9};
+  const auto x = floats(inputs), a = floats({0.5, 1, 2}), by_layout = floats(inputs), by_shape = floats(inputs);
+  done(activate(context, {.x = {x, {1, 3, 3}}, .layout = Layout::channels_first}, Snake{.a = Tensor(a, {3})}, {.y = {by_layout, {1, 3, 3}}}));
+  done(activate(context, {.x = {x, {1, 3, 3}}}, Snake{.a = Tensor(a, {1, 3, 1})}, {.y = {by_shape, {1, 3, 3}}}));
+  EXPECT_TRUE(std::ranges::equal(by_shape, by_layout));
   expect_close(by_shape[6], 7 + std::pow(std::sin(14.0), 2));
 }
 

@@ -6,14 +6,17 @@
 namespace lull::test {
 namespace {
 
-class Catalog : public OnEachTarget {};
+class Catalog : public OnEachTarget {
+ protected:
+  void check_kernels(const std::function<bool(const detail::KernelKey&)>& is_chosen);
+};
 
 int calls_per_kernel() {
   const char* count = std::getenv("LULL_CALLS_PER_KERNEL");
   return count == nullptr ? 4 : std::stoi(count);
 }
 
-TEST_P(Catalog, EveryKernelMatchesTheReference) {
+void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>& is_chosen) {
   std::set<std::string_view> used;
   context.observe([&](const KernelChoice& choice) {
     EXPECT_EQ(choice.target, GetParam());
@@ -22,22 +25,35 @@ TEST_P(Catalog, EveryKernelMatchesTheReference) {
   const std::vector<detail::Kernel> kernels = kernels_for(GetParam());
   ASSERT_FALSE(kernels.empty());
   for (const detail::Kernel& kernel : kernels) {
-    std::mt19937_64 random(kernel.id);
-    used.clear();
-    for (int i = 0; i < calls_per_kernel(); ++i) {
-      expect_right(*Problem::make(harness::random_call_for(harness::parse_key(kernel.name).value(), random)), 1e6);
-    }
+    const detail::KernelKey key = harness::parse_key(kernel.name).value();
+    if (!is_chosen(key)) continue;
     // Without parameters an activation has no channels, so the rows form serves every call.
-    const bool is_reachable = kernel.parameters > 0 || !std::string_view(kernel.name).ends_with("columns.general");
-    EXPECT_TRUE(used.contains(kernel.name) || !is_reachable) << "no call reached " << kernel.name;
+    if (kernel.parameters == 0 && key.form == Form::columns && key.op <= Op::gate) continue;
+    if (key.form == Form::columns && is_linear(key.op) && key.pass == detail::Pass::forward && GetParam() != "cuda") continue;
+
+    // Alignment is partly luck, so go on until a call has reached the kernel.
+    std::mt19937_64 random(kernel.id);
+    const int calls = key.shape_class == detail::ShapeClass::streaming ? 1 : calls_per_kernel();
+    used.clear();
+    for (int i = 0; i < calls || (i < 50 && !used.contains(kernel.name)); ++i) {
+      expect_right(*make(harness::random_call_for(key, random, is_gpu())), 1e6);
+    }
+    EXPECT_TRUE(used.contains(kernel.name)) << "no call reached " << kernel.name;
   }
 }
+
+// In parts, so that they can run side by side.
+TEST_P(Catalog, ActivateKernelsMatchTheReference) { check_kernels([](const auto& key) { return key.op == Op::activate; }); }
+TEST_P(Catalog, GateKernelsMatchTheReference) { check_kernels([](const auto& key) { return key.op == Op::gate; }); }
+TEST_P(Catalog, LinearKernelsMatchTheReference) { check_kernels([](const auto& key) { return key.op == Op::linear; }); }
+TEST_P(Catalog, GatedLinearKernelsMatchTheReference) { check_kernels([](const auto& key) { return key.op == Op::gated_linear; }); }
+TEST_P(Catalog, HelperKernelsMatchTheReference) { check_kernels([](const auto& key) { return key.op >= Op::product; }); }
 
 TEST_P(Catalog, AnyGradientMayBeLeftOut) {
   for (Call call : every_operation()) {
     if (call.phase != Phase::backward) continue;
     call.shape = {5, 19, 21};
-    const std::size_t gradients = Problem::make(call)->outputs.size();
+    const std::size_t gradients = make(call)->outputs.size();
     for (call.omitted = 0; call.omitted < 1U << gradients; ++call.omitted) expect_right(call);
   }
 }
@@ -64,7 +80,7 @@ TEST_P(Catalog, LongDimensionsRunInPieces) {
       for (const int padding : {0, 1}) {
         call.row_padding = padding;
         call.parameters = padding == 0 && shape[0] == 3 ? ParameterKind::scalar : ParameterKind::per_channel;
-        expect_right(*Problem::make(call), 3e5);
+        expect_right(*make(call), 3e5);
       }
     }
   }

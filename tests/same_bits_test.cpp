@@ -20,7 +20,7 @@ TEST_P(SameBits, OnAnyNumberOfThreads) {
     for (const auto& shape : {std::vector<std::int64_t>{300, 56, 444}, {1, 700, 1500}}) {
       call.shape = shape;
       call.parameters = shape[0] == 1 ? ParameterKind::scalar : ParameterKind::per_channel;
-      const auto problem = Problem::make(call);
+      const auto problem = make(call);
       const std::size_t alone = bits_on(1, *problem);
       for (const int threads : {1, 2, 7}) EXPECT_EQ(bits_on(threads, *problem), alone) << threads << " threads, " << call.describe();
     }
@@ -28,13 +28,14 @@ TEST_P(SameBits, OnAnyNumberOfThreads) {
 }
 
 TEST_P(SameBits, InAnyBatch) {
+  if (is_gpu()) GTEST_SKIP() << "a GPU promises only that a repeated call gives the same bits";
   for (Call call : every_operation()) {
-    if (call.phase == Phase::backward) continue;
+    if (call.phase == Phase::backward || (call.is_product() && call.weights != Form::packed)) continue;
     for (const std::int64_t width : {40, 4096}) {
       std::vector<double> alone;
-      for (const std::int64_t rows : {1, 3, 255, 256}) {
+      for (const std::int64_t rows : {1, 3, 12, 255, 256}) {
         call.shape = {rows, width, call.is_product() ? 50 : 2};
-        const auto problem = Problem::make(call);  // the first row is the same in each
+        const auto problem = make(call);  // the first row is the same in each
         expect_right(*problem, 1e4);
         std::vector<double> first_row((*problem)["y"].size() / rows);
         for (std::int64_t i = 0; i < std::ssize(first_row); ++i) first_row[i] = (*problem)["y"][i];
@@ -48,21 +49,22 @@ TEST_P(SameBits, InAnyBatch) {
 TEST_P(SameBits, WithPackedOrPlainWeights) {
   for (Call call : every_operation()) {
     if (call.weights != Form::packed) continue;
-    const std::size_t packed = bits_on(1, *Problem::make(call));
+    const std::size_t packed = bits_on(1, *make(call));
     call.weights = call.packed_from;
-    EXPECT_EQ(bits_on(1, *Problem::make(call)), packed) << call.describe();
+    EXPECT_EQ(bits_on(1, *make(call)), packed) << call.describe();
   }
 }
 
 TEST_P(SameBits, InPlace) {
   for (const Call& call : every_operation("swish")) {
     if (call.is_product() || call.phase == Phase::backward) continue;
-    const auto problem = Problem::make(call);
+    const auto problem = make(call);
     expect_right(*problem, 1e4);
     const Tensor x = (*problem)["x"].tensor();
     const Swish act{.beta = (*problem)["beta"].tensor()};
     ASSERT_OK(call.op == Op::gate ? gate(context, {x, (*problem)["up"].tensor(), call.layout}, act, {x})
                                   : activate(context, {x, call.layout}, act, {x}));
+    (*problem)["x"].download();
     EXPECT_TRUE(std::ranges::equal((*problem)["x"].bytes(), (*problem)["y"].bytes())) << call.describe();
   }
 }

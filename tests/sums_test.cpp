@@ -10,11 +10,11 @@ class Sums : public OnEachTarget {};
 
 TEST_P(Sums, AreCompleteBeforeTheyAreActivated) {
   for (const int depth : {2, 300, 20000}) {
-    std::vector<float> x(depth), w(depth), y(1);
+    const auto x = floats(std::vector<float>(depth)), w = floats(std::vector<float>(depth)), y = floats({0});
     x.front() = x.back() = 1;
     w.front() = 3;
     w.back() = -2;
-    ASSERT_OK(linear(context, {.x = {x, {1, depth}}, .weight = Tensor(w, {1, depth})}, Swish{}, {.y = {y, {1, 1}}}));
+    done(linear(context, {.x = {x, {1, depth}}, .weight = Tensor(w, {1, depth})}, Swish{}, {.y = {y, {1, 1}}}));
     EXPECT_FLOAT_EQ(y[0], 0.7310586F);
   }
 }
@@ -27,7 +27,7 @@ TEST_P(Sums, DoNotDriftOverMillionsOfPositiveTerms) {
       {.phase = Phase::backward, .shape = {kTerms}, .parameter_gradients = true, .omitted = 1},
   };
   for (const Call& call : calls) {
-    const auto problem = Problem::make(call);
+    const auto problem = make(call);
     for (auto& [name, array] : problem->inputs) array.fill(array.size(), 0.5, 1);
     expect_right(*problem);
   }
@@ -53,6 +53,7 @@ class FarRows {
 };
 
 TEST_P(Sums, RowsMayLieTwoToThe31Apart) {
+  if (GetParam() == "cuda") GTEST_SKIP() << "Cuda.RowsMayLieTwoToThe31Apart does this in device memory";
   constexpr int kMatrices = 9;
   const FarRows far;
   std::array<std::array<float, 4>, kMatrices> near{};

@@ -23,10 +23,46 @@ std::vector<detail::Kernel> kernels_for(std::string_view target) {
   return kernels;
 }
 
-Context OnEachTarget::make_context(int threads) const {
+std::vector<std::string_view> built_targets() {
+  std::vector<std::string_view> names;
+  for (const detail::BuiltTarget& target : detail::kTargets) names.emplace_back(target.name);
+  return names;
+}
+
+void OnEachTarget::SetUp() {
+  try {
+    context = make_context();
+  } catch (const std::runtime_error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  if (std::ranges::count(context.targets(), GetParam()) == 0) GTEST_SKIP() << "this CPU cannot run " << GetParam();
+}
+
+Context OnEachTarget::make_context(int threads) {
+  if (GetParam() == "cuda") return harness::gpu::context();
+  if (GetParam() == "opencl") return opencl_context();
   Context made(fresh_threads(threads));
   EXPECT_TRUE(bool(made.limit_target(GetParam())));
   return made;
+}
+
+std::unique_ptr<Problem> OnEachTarget::make(Call call) {
+  if (GetParam() == "cuda") call.memory = harness::Memory::cuda;
+  return Problem::make(call);
+}
+
+std::span<float> OnEachTarget::floats(const std::vector<float>& values) {
+  const std::size_t bytes = values.size() * sizeof(float);
+  memory_.push_back(GetParam() == "cuda" ? harness::gpu::allocate_managed(bytes) : detail::allocate_on_host(bytes));
+  const std::span copy(static_cast<float*>(memory_.back().get()), values.size());
+  std::ranges::copy(values, copy.begin());
+  return copy;
+}
+
+bool OnEachTarget::done(const Status& status) {
+  EXPECT_TRUE(bool(status)) << status.message();
+  if (GetParam() == "cuda") harness::gpu::wait();
+  return bool(status);
 }
 
 void OnEachTarget::expect_right(Problem& problem, double effort) {

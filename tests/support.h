@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "context_state.h"
+#include "gpu.h"
 #include "problem.h"
 
 namespace lull::test {
@@ -26,20 +27,38 @@ Threads fresh_threads(int count);
 /// The kernels of one target that `lull generate` put into the library under test.
 std::vector<detail::Kernel> kernels_for(std::string_view target);
 
-/// Runs once for each of the library's targets that this machine can run.
+/// A context for PoCL, which runs the GPU schedules on this CPU, in host memory. Throws without it.
+Context opencl_context();
+
+/// Runs once for each of the library's targets, and skips those that this machine cannot run.
 class OnEachTarget : public testing::TestWithParam<std::string_view> {
  protected:
-  [[nodiscard]] Context make_context(int threads = 1) const;
+  void SetUp() override;
+
+  [[nodiscard]] static bool is_gpu() { return GetParam() == "cuda" || GetParam() == "opencl"; }
+  [[nodiscard]] static Context make_context(int threads = 1);
+
+  /// The call with its operands where the target needs them.
+  static std::unique_ptr<Problem> make(Call call);
+
+  /// Floats that both the test and the target can use, between calls to `done`.
+  std::span<float> floats(const std::vector<float>& values);
+  static bool done(const Status& status);
 
   /// Fails the test unless the call matches the reference and leaves its inputs alone.
   void expect_right(Problem& problem, double effort = INFINITY);
-  void expect_right(const Call& call) { expect_right(*Problem::make(call)); }
+  void expect_right(const Call& call) { expect_right(*make(call)); }
 
-  Context context = make_context();
+  Context context;
+
+ private:
+  std::vector<std::shared_ptr<void>> memory_;
 };
 
+std::vector<std::string_view> built_targets();
+
 #define ON_EACH_TARGET(Suite)                                                     \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::lull::Context().targets()), \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::lull::test::built_targets()), \
                            [](const auto& info) { return ::lull::test::identifier(info.param); })
 
 std::string identifier(std::string_view text);

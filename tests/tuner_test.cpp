@@ -24,6 +24,7 @@ generators::Space space_of(const generators::CatalogEntry& kernel, const generat
 TEST(Schedules, EveryDefaultKeepsItsConstraints) {
   for (const generators::Target& target : generators::known_targets()) {
     for (const generators::CatalogEntry& kernel : generators::catalog()) {
+      if (!kernel.exists_on(target)) continue;
       const generators::Space space = space_of(kernel, target);
       EXPECT_EQ(space.objection(space.defaults()), std::nullopt) << kernel.name << " on " << target.name;
     }
@@ -36,6 +37,7 @@ TEST(Schedules, RandomOnesAreRightAndChangeNoBit) {
   std::mt19937_64 random(1);
   int checked = 0;
   for (const generators::CatalogEntry& kernel : generators::select_kernels({"linear.hesitation.f32", "gate.swish.f32"})) {
+    if (!kernel.on_cpu) continue;
     const generators::Space space = space_of(kernel, host);
     if (space.knobs.empty()) continue;
     Knobs knobs;

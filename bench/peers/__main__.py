@@ -1,11 +1,8 @@
 """Answers lull-bench: one JSON line on stdout for each on stdin."""
 
-import itertools
 import json
 import os
 import sys
-import time
-from collections.abc import Iterator
 from typing import Any
 
 import onnxruntime
@@ -13,6 +10,7 @@ import torch
 
 from . import onnx_runtime, pytorch
 from .operations import Operation, Values
+from .timers import Timer, cpu_timer, gpu_timer
 
 PEERS = {
     "eager": pytorch.eager,
@@ -24,9 +22,9 @@ DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 PARAMETERS = ("alpha", "beta", "a", "b")
 
 
-def load(files: dict[str, Any]) -> Values:
+def load(files: dict[str, Any], device: str) -> Values:
     def read(file: str, shape: list[int], dtype: str) -> torch.Tensor:
-        return torch.from_file(file, size=torch.Size(shape).numel(), dtype=DTYPES[dtype]).view(shape).clone()
+        return torch.from_file(file, size=torch.Size(shape).numel(), dtype=DTYPES[dtype]).view(shape).to(device, copy=True)
 
     return {name: read(**description) for name, description in files.items()}
 
@@ -38,10 +36,12 @@ def check(peer: str, got: Values, expected: Values, tolerance: float) -> None:
             raise RuntimeError(f"{peer}'s {name} differs from Lull's by {error:.2g} of its norm")
 
 
-def open_row(request: dict[str, Any]) -> dict[str, Iterator[pytorch.Call]]:
-    """Each peer's calls, checked, cycling through the copies of the weights."""
+def open_row(request: dict[str, Any]) -> dict[str, Timer]:
+    """A timer for each peer, once its results are checked. It cycles through the copies of the weights."""
     pytorch.start_row(request["threads"])
-    given, expected = load(request["inputs"]), load(request["outputs"])
+    given, expected = load(request["inputs"], request["device"]), load(request["outputs"], request["device"])
+    if "bias" in given:
+        given["bias"] = given["bias"].to(given["x"].dtype)
     rank = given["x"].dim()
     channel = 1 if request["channels_first"] and rank > 1 else rank - 1
     for name in given.keys() & PARAMETERS:
@@ -56,21 +56,14 @@ def open_row(request: dict[str, Any]) -> dict[str, Iterator[pytorch.Call]]:
         for call in calls:
             check(peer, call(), expected, request["tolerance"])
         if calls:
-            peers[peer] = itertools.cycle(calls)
+            peers[peer] = (gpu_timer if given["x"].is_cuda else cpu_timer)(calls)
     return peers
-
-
-def time_calls(calls: Iterator[pytorch.Call], count: int) -> float:
-    start = time.perf_counter()
-    for call in itertools.islice(calls, count):
-        call()
-    return time.perf_counter() - start
 
 
 def main() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # libraries print, too
-    peers: dict[str, Iterator[pytorch.Call]] = {}
+    peers: dict[str, Timer] = {}
     for line in sys.stdin:
         request = json.loads(line)
         answer: Any
@@ -81,7 +74,7 @@ def main() -> None:
             peers = open_row(request)
             answer = list(peers)
         else:
-            answer = time_calls(peers[request["peer"]], request["calls"])
+            answer = peers[request["peer"]](request["calls"])
         print(json.dumps(answer), file=answers, flush=True)
 
 

@@ -65,6 +65,9 @@ class Graph:
         y = x * sigmoid
         return dy * (sigmoid + y - y * sigmoid)
 
+    def like(self, x: Value, other: Value) -> Value:
+        return x
+
     def sum(self, x: Value, axes: list[int]) -> Value:
         return self.node("ReduceSum", x, self.constant(np.array(axes, np.int64)), keepdims=0, noop_with_empty_axes=1)
 
@@ -76,7 +79,7 @@ class Graph:
 
 
 def session(operation: Operation, given: Values) -> Call | None:
-    if given["x"].dtype != torch.float32:
+    if given["x"].dtype != torch.float32 or given["x"].is_cuda:
         return None
     graph = Graph()
     fixed = {name: graph.constant(value.numpy()) for name, value in operation.fixed_weights(given).items()}

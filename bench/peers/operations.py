@@ -14,6 +14,7 @@ class Primitives(Protocol):
     def cos(self, x: Value) -> Value: ...
     def silu(self, x: Value) -> Value: ...
     def silu_backward(self, dy: Value, x: Value) -> Value: ...
+    def like(self, x: Value, other: Value) -> Value: ...
     def sum(self, x: Value, axes: list[int]) -> Value: ...
     def linear(self, x: Value, weight: Value, bias: Value | None) -> Value: ...
     def matmul(self, a: Value, b: Value, transpose_a: bool, add: Value | None) -> Value: ...
@@ -72,14 +73,16 @@ class Operation:
         if "weight_up" in given:
             up = saved["saved_up"] = lib.linear(given["x"], given["weight_up"], None)
         y = self._value(lib, z, given)
-        return {"y": y if up is None else y * up, **(saved if self.phase == "training" else {})}
+        y = lib.like(y if up is None else y * up, z)
+        return {"y": y, **(saved if self.phase == "training" else {})}
 
     def _backward(self, lib: Primitives, given: Values) -> Values:
         x, dy = given["x"], given["dy"]
         z, up = given.get("saved", x), given.get("saved_up", given.get("up"))
         dz, terms = self._gradients(lib, z, dy if up is None else dy * up, given)
         results = {name: lib.sum(term, self.other_axes) for name, term in terms.items()}
-        dup = None if up is None else dy * self._value(lib, z, given)
+        dz = lib.like(dz, z)
+        dup = None if up is None else lib.like(dy * self._value(lib, z, given), z)
         if "weight" not in given:
             return {**results, "dx": dz, **({} if dup is None else {"dup": dup})}
 

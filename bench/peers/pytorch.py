@@ -16,6 +16,10 @@ class Torch:
     silu = staticmethod(torch.nn.functional.silu)
     silu_backward = staticmethod(torch.ops.aten.silu_backward)
 
+    def like(self, x: Value, other: Value) -> Value:
+        """Parameters are f32, and promote a 16-bit result."""
+        return x if x.dtype == other.dtype else x.to(other.dtype)
+
     def sum(self, x: Value, axes: list[int]) -> Value:
         return x.sum(axes) if axes else x
 
@@ -57,14 +61,14 @@ def eager(operation: Operation, given: Values) -> Call:
 
 
 def eager_packed(operation: Operation, given: Values) -> Call | None:
-    if not operation.fixed_weights(given) or not torch.backends.mkl.is_available():
+    if given["x"].is_cuda or not operation.fixed_weights(given) or not torch.backends.mkl.is_available():
         return None
     lib = PackingTorch()
     return lambda: operation(lib, given)
 
 
 def compiled(operation: Operation, given: Values) -> Call:
-    if not cpu_vec_isa.pick_vec_isa():
+    if given["x"].is_cpu and not cpu_vec_isa.pick_vec_isa():
         raise RuntimeError("torch.compile found no vector instruction set and would run scalar code")
     weights = operation.fixed_weights(given)
     config.freezing = bool(weights)

@@ -49,8 +49,8 @@ std::string table_source(detail::Op op, const std::vector<BuiltKernel>& kernels,
     if (entry->key.op != op) continue;
     const std::string symbol = symbol_name(*entry, targets[target]);
     declarations += fmt::format("extern \"C\" int {}(Arguments*);\n", symbol);
-    rows += fmt::format("  {{{}U, {}, {}, {}, {}, {}, {}, {}}},\n", entry->key.id(), symbol, target,
-                        entry->parameters, entry->trainable, literal(entry->name),
+    rows += fmt::format("  {{{}U, {}, {}, {}, {}, {}, {}, {}, {}}},\n", entry->key.id(), symbol, target,
+                        entry->parameters, entry->trainable, generators::prefers_cublas(schedule.knobs), literal(entry->name),
                         literal(generators::to_string(schedule.knobs)), literal(schedule.origin));
     ++count;
   }
@@ -99,10 +99,12 @@ void emit_library(LibraryRequest request) {
   std::vector<Cached> objects;
   for (const CatalogEntry& entry : request.kernels) {
     for (std::size_t target = 0; target < targets.size(); ++target) {
+      if (!entry.exists_on(targets[target])) continue;
       kernels.push_back({&entry, target, request.schedules.find(entry.key, targets[target])});
       objects.push_back(toolchain.kernel(entry, targets[target], kernels.back().schedule.knobs));
     }
   }
+  if (kernels.empty()) throw std::invalid_argument("none of those kernels exists for those targets; see lull list");
   objects.push_back(toolchain.source("registry", targets_source(targets)));
   const auto ops = detail::names_of(detail::Op{});
   for (std::size_t op = 0; op < ops.size(); ++op) {

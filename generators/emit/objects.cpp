@@ -14,12 +14,25 @@ namespace {
 namespace fs = std::filesystem;
 using harness::run_command;
 
-/// What runtime/src/halide_hooks.cpp defines, under the prefix "lull_".
-constexpr std::array kHooks{"halide_do_par_for", "halide_malloc", "halide_free",
-                            "halide_error_out_of_memory", "halide_error_buffer_allocation_too_large"};
+/// Points a kernel at runtime/src/halide_hooks.cpp and gpu_hooks.cpp.
+harness::Command hook_renames() {
+  harness::Command options;
+  for (const char* hook : {"do_par_for", "malloc", "free", "error_out_of_memory", "error_buffer_allocation_too_large"}) {
+    options.push_back(fmt::format("--redefine-sym=halide_{0}=lull_halide_{0}", hook));
+  }
+  return options;
+}
 
-/// Covers Halide's version and every generator source but those of the other algorithms.
-std::string source_fingerprint(const detail::KernelKey& key) {
+harness::Command gpu_hook_renames(const std::string& api) {
+  harness::Command options;
+  for (const char* hook : {"initialize_kernels", "finalize_kernels", "run"}) {
+    options.push_back(fmt::format("--redefine-sym=halide_{0}_{1}=lull_halide_gpu_{1}", api, hook));
+  }
+  return options;
+}
+
+/// Covers Halide's version and every generator source but those of other algorithms and back ends.
+std::string source_fingerprint(const detail::KernelKey& key, const generators::Target& target) {
   static const std::set<std::string_view> families = [] {
     std::set<std::string_view> names;
     for (const auto& entry : generators::catalog()) names.insert(generators::family_name(entry.key));
@@ -28,6 +41,7 @@ std::string source_fingerprint(const detail::KernelKey& key) {
   std::string text;
   for (const auto& [file, hash] : kSourceHashes) {
     const std::string_view owner = file.substr(0, file.find_first_of("_."));
+    if (file.find(target.is_gpu() ? "cpu." : "gpu.") != std::string_view::npos) continue;
     if (owner == generators::family_name(key) || !families.contains(owner)) text += hash;
   }
   return text;
@@ -87,13 +101,14 @@ Toolchain::Toolchain(std::string compiler)
 
 Cached Toolchain::kernel(const generators::CatalogEntry& entry, const generators::Target& target, const Knobs& knobs) const {
   const generators::CompileRequest request{entry.key, target.halide, knobs, symbol_name(entry, target)};
-  const auto compile = [request, objcopy = objcopy_](const Path& object) {
+  const harness::Command renames = target.is_gpu() ? gpu_hook_renames(target.name) : hook_renames();
+  const auto compile = [request, renames, objcopy = objcopy_](const Path& object) {
     generators::compile(request, generators::Artifact::object, object);
-    harness::Command rename{objcopy, object};
-    for (const char* hook : kHooks) rename.push_back(fmt::format("--redefine-sym={0}=lull_{0}", hook));
-    run_command(rename);
+    harness::Command command{objcopy, object};
+    command.insert(command.end(), renames.begin(), renames.end());
+    run_command(command);
   };
-  const std::string contents = source_fingerprint(entry.key) + request.symbol + target.halide + generators::to_string(knobs);
+  const std::string contents = source_fingerprint(entry.key, target) + request.symbol + target.halide + generators::to_string(knobs);
   return {entry.name, cache_path(contents, request.symbol + ".o"), compile};
 }
 

@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <regex>
 #include <set>
+
+#include "process.h"
 
 namespace lull::emit {
 
@@ -38,21 +39,15 @@ void TunedFile::write(const Path& file) const {
   replace_file(file, text + "\n  }\n}\n");
 }
 
-std::string machine_name() {
-  // Virtual machines often blur the model's name, so its numbers go in too.
-  const std::regex wanted(R"((model name|cpu family|model|CPU implementer|CPU part)\s*: (.*))");
-  std::map<std::string, std::string> fields;
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line) && !line.empty();) {
-    if (std::smatch match; line.size() < 200 && std::regex_match(line, match, wanted)) fields[match[1]] = match[2];
-  }
-  std::string name = fmt::format("{} {}{} {}{}", fields["model name"], fields["cpu family"],
-                                 fields["CPU implementer"], fields["model"], fields["CPU part"]);
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  name = std::regex_replace(name, std::regex(R"((\(r\)|\(tm\)|[^a-z0-9])+)"), "-");
-  name = std::regex_replace(name, std::regex("^-|-$"), "");
-  return name.empty() ? "unknown" : name;
+std::string file_name_for(std::string model) {
+  model.resize(std::min<std::size_t>(model.size(), 100));
+  std::ranges::transform(model, model.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  model = std::regex_replace(model, std::regex(R"((\(r\)|\(tm\)|[^a-z0-9])+)"), "-");
+  model = std::regex_replace(model, std::regex("^-|-$"), "");
+  return model.empty() ? "unknown" : model;
 }
+
+std::string machine_name() { return file_name_for(harness::cpu_model()); }
 
 TunedSchedules::TunedSchedules(const std::optional<Path>& preferred) {
   if (preferred) add(*preferred);

@@ -24,7 +24,10 @@ struct TunedFile {
   void write(const Path& file) const;
 };
 
-/// This CPU's model, fit to be a file name.
+/// A model's name in lower case, with hyphens for all but letters and digits.
+std::string file_name_for(std::string model);
+
+/// That of this CPU.
 std::string machine_name();
 
 struct Schedule {

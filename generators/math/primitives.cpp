@@ -31,7 +31,7 @@ class MaskLoads : public IRMutator {
 
 class PickInstructions : public IRMutator {
  public:
-  explicit PickInstructions(const Target& target) : target_(target) {}
+  PickInstructions(const Target& target, DType result_type) : target_(target), result_type_(result_type) {}
 
  private:
   using IRMutator::visit;
@@ -40,12 +40,14 @@ class PickInstructions : public IRMutator {
     Expr mutated = IRMutator::visit(original);
     const Call* call = mutated.as<Call>();
     if (call->name == kFma) return fused(call);
+    // Halide's OpenCL back end trips over strict comparisons of vectors. Nothing simplifies after this.
+    if (call->is_strict_float_intrinsic() && call->type.is_bool() && target_.has_feature(Target::OpenCL)) return unstrictify_float(call);
+    if (call->is_intrinsic(Call::strict_div) && target_.has_feature(Target::CUDA)) return divided(call);
     if (call->is_intrinsic(Call::if_then_else) && call->args.size() == 3) {
-      // Halide would branch on each lane.
       const Expr& condition = call->args[0];
-      if (condition.type().is_vector() && condition.as<Broadcast>() == nullptr) {
-        return select(condition, MaskLoads(condition).mutate(call->args[1]),
-                      MaskLoads(!condition).mutate(call->args[2]));
+      if (const Broadcast* uniform = condition.as<Broadcast>()) return if_else(uniform->value, call->args[1], call->args[2]);
+      if (condition.type().is_vector()) {  // Halide would branch on each lane
+        return select(condition, MaskLoads(condition).mutate(call->args[1]), MaskLoads(!condition).mutate(call->args[2]));
       }
     }
     return mutated;
@@ -58,7 +60,7 @@ class PickInstructions : public IRMutator {
     const Shuffle* shuffle = mutated.as<Shuffle>();
     std::vector<Expr> rows = shuffle->vectors;
     const int size = rows[0].type().lanes();
-    if (!shuffle->is_interleave() || std::ssize(rows) != size || !std::has_single_bit(rows.size())) return mutated;
+    if (target_.has_gpu_feature() || !shuffle->is_interleave() || std::ssize(rows) != size || !std::has_single_bit(rows.size())) return mutated;
 
     std::vector<std::pair<std::string, Expr>> lets;
     for (int block = 1; block < size; block *= 2) {
@@ -78,8 +80,16 @@ class PickInstructions : public IRMutator {
     return result;
   }
 
+  /// Halide compiles PTX with approximate division. A 16-bit result can afford an even rougher one.
+  [[nodiscard]] Expr divided(const Call* call) const {
+    if (result_type_ == DType::f32) return Call::make(call->type, "llvm.nvvm.div.rn.f", call->args, Call::PureExtern);
+    const Expr reciprocal = Call::make(call->type, "llvm.nvvm.rcp.approx.ftz.f", {call->args[1]}, Call::PureExtern);
+    return Call::make(call->type, Call::strict_mul, {call->args[0], reciprocal}, Call::PureIntrinsic);
+  }
+
   [[nodiscard]] Expr fused(const Call* call) const {
-    if (target_.arch == Target::X86 && !target_.has_feature(Target::FMA)) {
+    if (target_.has_feature(Target::OpenCL)) return Call::make(call->type, "fma", call->args, Call::PureExtern);
+    if (target_.arch == Target::X86 && !target_.has_feature(Target::FMA) && !target_.has_gpu_feature()) {
       // The product of two floats is exact in a double.
       const auto wide = [&](int i) { return cast(call->type.with_bits(64), call->args[i]); };
       return cast(call->type, wide(0) * wide(1) + wide(2));
@@ -89,6 +99,7 @@ class PickInstructions : public IRMutator {
   }
 
   Target target_;
+  DType result_type_;
 };
 
 /// Moves each also_store out of its expression, to a Store just before the enclosing statement.
@@ -160,8 +171,8 @@ Expr also_store(const Expr& element, const Expr& value, const Expr& result, cons
                     Call::PureExtern);
 }
 
-Stmt lower_primitives(const Stmt& body, const Target& target) {
-  return PickInstructions(target).mutate(HoistStores().mutate(body));
+Stmt lower_primitives(const Stmt& body, const Target& target, DType result_type) {
+  return PickInstructions(target, result_type).mutate(HoistStores().mutate(body));
 }
 
 }  // namespace lull::generators

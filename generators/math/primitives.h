@@ -4,6 +4,8 @@
 
 #include <Halide.h>
 
+#include "lull/dtype.h"
+
 namespace lull::generators {
 
 using Halide::Expr;
@@ -33,6 +35,6 @@ Expr also_store(const Expr& element, const Expr& value, const Expr& result,
 
 /// The lowering step that turns the above into the target's instructions.
 Halide::Internal::Stmt lower_primitives(const Halide::Internal::Stmt& body,
-                                        const Halide::Target& target);
+                                        const Halide::Target& target, DType result_type);
 
 }  // namespace lull::generators

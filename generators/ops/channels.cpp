@@ -1,5 +1,7 @@
 #include "ops/channels.h"
 
+#include "math/storage.h"
+
 namespace lull::generators {
 namespace {
 
@@ -58,8 +60,16 @@ Activated Channels::activate(const Expr& x, const Expr& index) {
   return result;
 }
 
-Expr Channels::bias(int side, const Expr& index) {
-  return add_stage(operands_.buffer(Slot::bias + side, 1).or_zero(index_))(index);
+Expr Channels::finish_product(std::vector<Expr> products, DType dtype, const Expr& column, const Expr& row) {
+  for (int side = 0; side < std::ssize(products); ++side) {
+    products[side] += add_stage(operands_.buffer(Slot::bias + side, 1).or_zero(index_))(column);
+  }
+  Expr y = activate(products[0], column).value;
+  if (products.size() == 2) y *= products[1];
+  for (int side = 0; side < std::ssize(products); ++side) {
+    y = operands_.buffer(Slot::saved + side, 2, dtype).also_store({column, row}, products[side], y);
+  }
+  return narrow(dtype, y);
 }
 
 }  // namespace lull::generators

@@ -14,8 +14,9 @@ class Channels {
   /// The activation of x at `index`. Terms made of parameters alone, such as 1/β, become stages.
   Activated activate(const Expr& x, const Expr& index);
 
-  /// The bias of a product's side, or 0.
-  Expr bias(int side, const Expr& index);
+  /// A linear operation's stored result from its one or two products: adds the biases, saves the
+  /// pre-activations, activates and gates.
+  Expr finish_product(std::vector<Expr> products, DType dtype, const Expr& column, const Expr& row);
 
   std::vector<Func> stages;
 

@@ -57,25 +57,31 @@ Elementwise::Elementwise(const KernelKey& key, const Activation& activation,
                          detail::Summation summation)
     : form(key.form),
       channels(operands, activation, form, form == Form::rows ? row : column),
-      output{.stage = Func("output"), .slots = {}} {
+      output{.stage = Func("output"), .slots = {Slot::y}} {
   const Operand& x = operands.buffer(Slot::x, 2, key.dtype);
   width = x.extent(0);
   height = x.extent(1);
   const bool sums_parameters = key.pass == Pass::backward_parameters;
-  const bool sums_biases = key.op == Op::linear || key.op == Op::gated_linear;
+  const bool sums_biases = is_linear(key.op) && key.pass != Pass::forward;
 
+  if (is_linear(key.op) && key.pass == Pass::forward) {
+    std::vector<Expr> products;
+    for (int side = 0; side < sides_of(key.op); ++side) products.push_back(operands.buffer(Slot::x + side, 2, key.dtype)(column, row));
+    output.stage(column, row) = channels.finish_product(products, key.dtype, column, row);
+    return;
+  }
   if (!sums_parameters && !sums_biases) {
     const Element element(key, operands, channels, column, row);
     const Expr value = key.pass == Pass::forward
                            ? element.y()
                            : element.storing_gradients(1, element.input_gradients()[0]);
     output.stage(column, row) = narrow(key.dtype, value);
-    output.slots = {Slot::y};
     return;
   }
 
-  term = RDom(0, summation.terms, "term");
-  const Expr step = block * summation.terms + term;
+  const Expr term_count = summation.terms > 0 ? summation.terms : operands.integer(Integer::block);
+  term = RDom(0, term_count, "term");
+  const Expr step = block * term_count + term;
   std::vector<Var> at{column, block};
   Expr term_column = column;
   Expr term_row = step;
@@ -95,6 +101,7 @@ Elementwise::Elementwise(const KernelKey& key, const Activation& activation,
   if (sums_biases) std::ranges::copy(element.input_gradients(), std::back_inserter(terms));
   terms[0] = element.storing_gradients(0, terms[0]);
 
+  output.slots.clear();
   sums = Func("sums");
   sums(at) = Halide::Tuple(std::vector<Expr>(terms.size(), 0.0F));
   for (int i = 0; i < std::ssize(terms); ++i) {

@@ -1,5 +1,5 @@
 // activate and gate, forward and backward. The first stage of a linear backward pass is the same
-// algorithm, with sums for the biases added.
+// algorithm, with sums for the biases added. A linear forward pass is a product's epilogue alone.
 #pragma once
 
 #include "ops/channels.h"

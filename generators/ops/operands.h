@@ -18,6 +18,8 @@ using detail::Op;
 using detail::Pass;
 using detail::ShapeClass;
 using detail::Slot;
+using detail::gpu_summation;
+using detail::wide_lanes;
 using Halide::Func;
 using Halide::RDom;
 using Halide::Var;
@@ -84,6 +86,7 @@ struct Output {
   Func stage;
   std::vector<Slot> slots;
   std::vector<ReadAhead> read_ahead{};  // part of the schedule
+  bool is_wide = false;  // also: GPU threads take whole aligned vectors, each all in range or all out
 };
 
 inline Expr ceil_div(const Expr& a, const Expr& b) { return (a + b - 1) / b; }

@@ -23,11 +23,12 @@ void Product::sum_blocks(Side& product, Halide::Type type) const {
 }
 
 void Product::sum_dots(Side& product) const {
-  const Expr at = term * dot_lanes + block_index;
+  product.left_terms(k, row) = masked(k < depth, product.left(k, row));
+  const Expr at = (term.y * dots.lanes + block_index) * dots.run + term.x;
   Func& block = product.block;
   block(lane, panel, row, block_index) = 0.0F;
   block(lane, panel, row, block_index) =
-      fma(masked(at < depth, product.left(at, row)),
+      fma(product.left_terms(at, row),
           product.right.along_terms(at, lane, panel), block(lane, panel, row, block_index));
 
   product.turned(lane, panel, row, block_index) = block(lane, panel, row, block_index);
@@ -44,7 +45,7 @@ Side Product::multiply(const KernelKey& key, int side) {
   const Expr last_row = min(row, rows - 1);
   product.left(k, row) = key.pass == Pass::weight_gradient ? left(last_row, k) : left(k, last_row);
 
-  if (dot_lanes > 0) {
+  if (dots.lanes > 0) {
     sum_dots(product);
   } else {
     sum_blocks(product, Halide::Float(key.shape_class == ShapeClass::deep ? 64 : 32));
@@ -52,17 +53,17 @@ Side Product::multiply(const KernelKey& key, int side) {
   return product;
 }
 
-Product::Product(const KernelKey& key, const Activation& activation, int lanes)
+Product::Product(const KernelKey& key, const Activation& activation, Dots dot_order)
     : shape_class(key.shape_class),
-      dot_lanes(uses_dots(key) ? lanes : 0),
+      dots(key.uses_dots() ? dot_order : Dots{}),
       rows(operands.integer(Integer::rows)),
       depth(operands.integer(Integer::depth)),
       outputs(operands.integer(Integer::outputs)),
       channels(operands, activation, Form::columns, column),
       output{.stage = Func("output"), .slots = {Slot::y}} {
-  if (dot_lanes > 0) {
-    term = RDom(0, ceil_div(depth, dot_lanes), "term");
-    blocks = RDom(0, dot_lanes, "blocks");
+  if (dots.lanes > 0) {
+    term = RDom(0, dots.run, 0, ceil_div(depth, dots.lanes * dots.run), "term");
+    blocks = RDom(0, dots.lanes, "blocks");
   } else if (key.shape_class == ShapeClass::shallow) {
     term = RDom(0, depth, "term");
   } else {
@@ -70,7 +71,7 @@ Product::Product(const KernelKey& key, const Activation& activation, int lanes)
     term.where(term < depth - block_index * kDepthBlock);
     blocks = RDom(0, ceil_div(depth, kDepthBlock), "blocks");
   }
-  if (dot_lanes == 0) term.where(likely(panel < ceil_div(outputs, kPanelWidth)));  // saves the work
+  if (dots.lanes == 0) term.where(likely(panel < ceil_div(outputs, kPanelWidth)));  // saves the work
 
   std::vector<Expr> sums;
   const int count = sides_of(key.op);
@@ -78,18 +79,8 @@ Product::Product(const KernelKey& key, const Activation& activation, int lanes)
     sides.push_back(multiply(key, side));
     sums.push_back(cast<float>(sides.back().total(column % kPanelWidth, column / kPanelWidth, row)));
   }
-  if (key.pass != Pass::forward) {
-    output.stage(column, row) = narrow(key.dtype, count == 2 ? sums[0] + sums[1] : sums[0]);
-    return;
-  }
-
-  for (int side = 0; side < count; ++side) sums[side] = sums[side] + channels.bias(side, column);
-  Expr y = channels.activate(sums[0], column).value;
-  if (count == 2) y = y * sums[1];
-  for (int side = 0; side < count; ++side) {
-    y = operands.buffer(Slot::saved + side, 2, key.dtype).also_store({column, row}, sums[side], y);
-  }
-  output.stage(column, row) = narrow(key.dtype, y);
+  output.stage(column, row) = key.pass == Pass::forward ? channels.finish_product(sums, key.dtype, column, row)
+                                                        : narrow(key.dtype, count == 2 ? sums[0] + sums[1] : sums[0]);
 }
 
 }  // namespace lull::generators

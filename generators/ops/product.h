@@ -7,28 +7,33 @@
 
 namespace lull::generators {
 
+/// The order of a dot product: runs of `run` terms are dealt out to `lanes` blocks in turn.
+struct Dots {
+  int lanes = 0;
+  int run = 0;
+};
+
 /// One product left·right. A gated operation has two.
 struct Side {
   Panels right;
   Func left{"left"};    // (k, row); rows past the last repeat it, so a register tile may overhang
   Func block{"block"};  // (lane, panel, row, block index): kDepthBlock terms, summed in order
   Func total{"total"};  // (lane, panel, row): the blocks, summed in order
-  Func turned{"turned"};  // for dot products, a copy of `block` for the schedule to transpose
+
+  // For dot products.
+  Func left_terms{"left_terms"};  // `left`, and 0 from k = depth on
+  Func turned{"turned"};          // a copy of `block`, for the schedule to hand from lanes to outputs
 };
 
 struct Product {
-  Product(const KernelKey& key, const Activation& activation, int lanes);
-
-  /// A few rows would not repay transposing an [out, in] weight. Their sums run along its rows as
-  /// dot products: block i is then every `dot_lanes`-th term from the i-th.
-  static bool uses_dots(const KernelKey& key) { return key.form == Form::out_in && (key.shape_class == ShapeClass::one_row || key.shape_class == ShapeClass::few_rows); }
+  Product(const KernelKey& key, const Activation& activation, Dots dot_order);
 
   Operands operands;
   ShapeClass shape_class;
-  int dot_lanes;  // 0 unless it uses dots
+  Dots dots;  // empty unless the key uses them
   Expr rows, depth, outputs;
   Var column{"column"}, row{"row"}, lane{"lane"}, panel{"panel"}, k{"k"}, block_index{"block_index"};
-  RDom term;    // within a block
+  RDom term;    // within a block; for dots, x is within a run and y counts the runs
   RDom blocks;  // undefined for shallow products, which have only one
   std::vector<Side> sides;
 

@@ -14,7 +14,7 @@ struct Sum {
   Form form;
   Var column{"column"}, row{"row"}, lane{"lane"};
   RDom term, lanes;
-  Func strided{"strided"};  // rows form only: (lane, column, row), every lane_count-th term
+  Func strided{"strided"};  // (lane, column, row): every lane_count-th term of a block
   Func total{"total"};
   Output output;
 };

@@ -18,13 +18,13 @@ struct Machine {
   int registers;
 };
 
-Space elementwise_space(const KernelKey& key, const Machine& machine);
+Space elementwise_space(const KernelKey& key);
 void schedule(Elementwise& op, const Knobs& knobs, const Machine& machine);
 
 Space product_space(const KernelKey& key, const Machine& machine);
 void schedule(Product& op, const Knobs& knobs, const Machine& machine);
 
 void schedule(Pack& op);
-void schedule(Sum& op, const Machine& machine);
+void schedule(Sum& op, const Knobs& knobs, const Machine& machine);
 
 }  // namespace lull::generators::cpu

@@ -78,10 +78,10 @@ void schedule_row_sums(Elementwise& op) {
 
 }  // namespace
 
-Space elementwise_space(const KernelKey& key, const Machine& /*machine*/) {
+Space elementwise_space(const KernelKey& key) {
   const Knob vectors{"vectors", {1, 2, 4, 8}, 2};
   if (key.form == Form::columns) {
-    return {{vectors, {"ahead", {0, 1, 2}, 0}, {"rows", {1, 2, 4, 8}, 1}, {"strip", {256, 512, 1024, 2048, 4096}, 1024}}};
+    return {{vectors, {"ahead", {0, 1, 2}, key.shape_class == ShapeClass::streaming ? 1 : 0}, {"rows", {1, 2, 4, 8}, 1}, {"strip", {256, 512, 1024, 2048, 4096}, 1024}}};
   }
   // With sums, the width of a row's vector is part of the algorithm.
   return key.pass == Pass::backward_parameters ? Space{} : Space{{vectors}};
@@ -104,22 +104,6 @@ void schedule(Elementwise& op, const Knobs& knobs, const Machine& machine) {
   } else {
     schedule_map(op, knobs, vector);
   }
-}
-
-void schedule(Sum& op, const Machine& machine) {
-  Func& output = op.output.stage;
-  if (op.form == Form::rows) {
-    op.total.compute_at(output, op.column).update().unroll(op.lanes);
-    op.strided.compute_at(output, op.column).vectorize(op.lane).update().vectorize(op.lane);
-    output.parallel(op.row, 64, kMasked);
-    return;
-  }
-  const Var strip("strip");
-  output.vectorize(op.column, machine.lanes, kMasked)
-      .split(op.column, strip, op.column, 256 / machine.lanes, kMasked)
-      .parallel(strip);
-  op.total.compute_at(output, strip).vectorize(op.column, machine.lanes, kMasked);
-  op.total.update().reorder(op.column, op.term).vectorize(op.column, machine.lanes, kMasked);
 }
 
 }  // namespace lull::generators::cpu

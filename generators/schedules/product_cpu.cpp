@@ -161,7 +161,7 @@ void schedule_dots(Product& op, Side& side, const Tiling& tiling, const OutputLo
       .bound(op.lane, 0, kPanelWidth)
       .vectorize(op.lane)
       .update()
-      .split(op.lane, square, op.lane, op.dot_lanes)
+      .split(op.lane, square, op.lane, op.dots.lanes)
       .reorder(op.lane, op.blocks, square, op.row, op.panel)
       .vectorize(op.lane)
       .unroll(op.blocks);
@@ -181,7 +181,7 @@ void schedule_dots(Product& op, Side& side, const Tiling& tiling, const OutputLo
       .unroll(op.lane);
   side.block.compute_at(finished, down).store_in(MemoryType::Register).reorder_storage(op.block_index, op.lane, op.row, op.panel);
   side.block.reorder(op.block_index, op.row, op.lane).vectorize(op.block_index).unroll(op.row).unroll(op.lane);
-  side.block.update().reorder(op.block_index, op.row, op.lane, op.term).vectorize(op.block_index).unroll(op.row).unroll(op.lane);
+  side.block.update().reorder(op.block_index, op.row, op.lane, op.term.x, op.term.y).vectorize(op.block_index).unroll(op.row).unroll(op.lane);
 }
 
 std::optional<std::string> fits(int needed, const Machine& machine) {
@@ -203,7 +203,7 @@ Knob tile_rows(ShapeClass shape_class, const Machine& machine) {
 
 Space product_space(const KernelKey& key, const Machine& machine) {
   const Knob rows = tile_rows(key.shape_class, machine);
-  if (Product::uses_dots(key)) {
+  if (key.uses_dots()) {
     return {{rows, {"outputs", {1, 2, 4, 8}, machine.registers / 8}, {"ahead", {0, 1}, 0}}, [machine](const Knobs& knobs) {
               return fits((knobs.at("rows") + 1) * knobs.at("outputs") + 1, machine);
             }};
@@ -239,7 +239,7 @@ void schedule(Product& op, const Knobs& knobs, const Machine& /*machine*/) {
     Side& side = op.sides[i];
     // Weights stream in from memory, and a busy core's own prefetcher falls behind.
     ReadAhead weights{Slot::weight + i, 1, ahead};  // by terms
-    if (op.dot_lanes > 0) {
+    if (op.dots.lanes > 0) {
       schedule_dots(op, side, tiling, loops);
       weights = {weights.slot, 2, ahead * knobs.at("outputs")};  // by tiles
     } else {

@@ -7,7 +7,7 @@ using namespace detail;
 
 Status activate(Context& context, const ActivateInputs& in, const ActivationView& act, const Output& out) {
   return guarded("activate", context, [&](ContextState& state) {
-    Checker checker;
+    Checker checker(state.device.get());
     ElementwiseOperands operands{.x = {checker.input("x", in.x)}};
     checker.allow_in_place();
     const Parameters parameters(checker, act, in.x.shape(), in.layout, /*per_element=*/true);
@@ -19,7 +19,7 @@ Status activate(Context& context, const ActivateInputs& in, const ActivationView
 Status activate_backward(Context& context, const ActivateBackwardInputs& in, const ActivationView& act,
                          const ActivateGradients& out) {
   return guarded("activate_backward", context, [&](ContextState& state) {
-    Checker checker;
+    Checker checker(state.device.get());
     const Expected like_x{in.x.shape(), in.x.dtype()};
     ElementwiseOperands operands{.x = {checker.input("x", in.x)}, .dy = checker.input("dy", in.dy, like_x)};
     Parameters parameters(checker, act, in.x.shape(), in.layout, /*per_element=*/true);

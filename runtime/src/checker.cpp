@@ -1,5 +1,7 @@
 #include "checker.h"
 
+#include "device.h"
+
 namespace lull {
 
 Tensor Tensor::with_strides(const Shape& strides) const {
@@ -83,9 +85,18 @@ bool Checker::Seen::overlaps(const Seen& other) const {
   return false;
 }
 
+void Checker::check_residence(const char* name, const void* data) const {
+  if (device_ != nullptr) {
+    device_->check(name, data);
+  } else if (const auto check = check_host_pointer.load(std::memory_order_relaxed)) {
+    check(name, data);
+  }
+}
+
 Matrix Checker::input(const char* name, const Tensor& tensor) {
   const Matrix matrix = to_matrix(name, tensor);
   if (matrix.size() > 0) {
+    check_residence(name, matrix.data);
     const auto element = static_cast<std::int64_t>(size_of(matrix.dtype));
     const Matrix span = matrix.is_dense() ? Matrix::dense(matrix.data, 1, matrix.size()) : matrix;
     seen_[count_++] = {name, reinterpret_cast<std::uintptr_t>(span.data), span.rows,

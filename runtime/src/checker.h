@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "failure.h"
 #include "matrix.h"
 
@@ -14,9 +16,21 @@ struct Expected {
   DType dtype;
 };
 
+class Device;
+
 /// Checks the operands of one call, each alone and against those before it. Inputs come first.
 class Checker {
  public:
+  explicit Checker(Device* device) : device_(device) {}
+
+  /// Set once the process has used a GPU through Lull. From then on CPU calls refuse its memory.
+  static inline std::atomic<void (*)(const char* name, const void* data)> check_host_pointer = nullptr;
+
+  /// Refuses memory that lies elsewhere than the call runs.
+  void check_residence(const char* name, const void* data) const;
+
+  [[nodiscard]] bool is_on_device() const { return device_ != nullptr; }
+
   /// The operand that the others are measured by.
   Matrix input(const char* name, const Tensor& tensor);
   Matrix input(const char* name, const Tensor& tensor, const Expected& expected);
@@ -43,6 +57,7 @@ class Checker {
   };
 
   static constexpr int kMaxOperands = 24;
+  Device* device_;
   std::array<Seen, kMaxOperands> seen_;
   int count_ = 0;
   int in_place_count_ = 0;

@@ -32,6 +32,9 @@ const Kernel& ContextState::find(Table<Kernel> table, KernelKey key) const {
     kernel = search(table, key);
   }
   if (kernel == nullptr) {
+    if (usable_targets == 0 && device) {
+      fail(Code::not_built, "the library has no GPU kernels; generate it with --target ", device->target());
+    }
     if (usable_targets == 0) {
       fail(Code::not_built, "this CPU runs none of the library's targets; generate it with ",
            "--target host on this machine");
@@ -51,8 +54,20 @@ void ContextState::run(const Kernel& kernel, Arguments& arguments, double work, 
       work < 2 * grain ? 1 : static_cast<int>(std::min<double>(work / grain, threads.count));
   const int result = kernel.function(&arguments);
   if (result == 0) return;
+  if (result == kDeviceFailed) std::rethrow_exception(device_failure);
   if (result == kThreadsFailed) fail(Code::failed, "the context's parallel_for threw, or skipped a job");
   throw std::bad_alloc();
+}
+
+Context device_context(std::unique_ptr<Device> device) {
+  Context context;
+  ContextState& state = *context.state();
+  state.usable_targets = 0;
+  for (std::size_t i = 0; i < kTargets.size; ++i) {
+    if (kTargets.rows[i].name == device->target()) state.usable_targets = 1U << i;
+  }
+  state.device = std::move(device);
+  return context;
 }
 
 Status current_failure(const char* function) noexcept {
@@ -109,6 +124,7 @@ void Context::observe(std::function<void(const KernelChoice&)> observer) {
 }
 
 void Context::release_scratch() {
+  if (state_->device) state_->device->release_scratch();
   for (detail::Worker& worker : state_->workers) worker.scratch.release();
 }
 

@@ -4,6 +4,7 @@
 #include <exception>
 #include <new>
 
+#include "device.h"
 #include "failure.h"
 #include "kernel_arguments.h"
 #include "lull/context.h"
@@ -23,6 +24,7 @@ class alignas(64) Worker {
 // What a kernel returns when a hook fails. The first is Halide's own code.
 constexpr int kOutOfMemory = -11;
 constexpr int kThreadsFailed = -100;
+constexpr int kDeviceFailed = -101;
 
 class ContextState {
  public:
@@ -40,9 +42,11 @@ class ContextState {
 
   /// Valid until the call returns.
   void* take_scratch(std::int64_t count, DType dtype = DType::f32) {
-    return workers[0].scratch.take(count * size_of(dtype));
+    return (device ? device->scratch() : workers[0].scratch).take(count * size_of(dtype));
   }
 
+  std::unique_ptr<Device> device;  // null on the CPU
+  std::exception_ptr device_failure;
   Threads threads;
   std::vector<Worker> workers;
   std::uint32_t usable_targets = 0;  // a bit for each of kTargets
@@ -72,10 +76,12 @@ Status guarded(const char* function, Context& context, const Body& body) noexcep
     require(!state->is_busy.exchange(true, std::memory_order_acquire),
             "context: another call is using it; give each thread its own");
     const auto finish = [](ContextState* done) {
+      if (done->device) done->device->leave();
       done->workers[0].scratch.give_back_all();
       done->is_busy.store(false, std::memory_order_release);
     };
     const std::unique_ptr<ContextState, decltype(finish)> frame(state);
+    if (state->device) state->device->enter();
     body(*state);
     return {};
   } catch (...) {

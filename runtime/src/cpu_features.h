@@ -20,6 +20,7 @@ enum CpuFeature : std::uint32_t {
   kZen4 = 1U << 5U,
   kZen5 = 1U << 6U,
   kSapphireRapids = 1U << 7U,
+  kNeedsDevice = 1U << 31U,  // no CPU has it
 };
 
 inline std::uint32_t detect_cpu_features() {

@@ -1,5 +1,7 @@
 #include "elementwise_call.h"
 
+#include <bit>
+
 namespace lull::detail {
 namespace {
 
@@ -8,20 +10,18 @@ constexpr double kGrain = 1 << 14;
 
 }  // namespace
 
-ElementwiseCall::ElementwiseCall(ContextState& context, Op op, const ElementwiseOperands& operands,
+ElementwiseCall::ElementwiseCall(ContextState& context, Op op, Pass pass, const ElementwiseOperands& operands,
                                  const Parameters& parameters)
-    : context_(context), operands_(operands), parameters_(parameters) {
+    : context_(context), operands_(operands), parameters_(parameters), is_linear_(is_linear(op)) {
   const Matrix& x = operands.x[0];
-  if (op == Op::linear || op == Op::gated_linear) {
-    form_ = Form::columns;
-    bias_sums_ = sides_of(op);
-  }
+  if (is_linear_) form_ = Form::columns;
+  if (is_linear_ && pass != Pass::forward) bias_sums_ = sides_of(op);
   if (x.size() == 0) return;
 
   const bool is_dense = x.is_dense() && operands.x[1].is_dense() && operands.dy.is_dense() &&
                         operands.y[0].is_dense() && operands.y[1].is_dense();
   // A kernel's row is the longest run over which each parameter is dense or does not change.
-  width_ = is_dense && bias_sums_ == 0 ? x.size() : x.width;
+  width_ = is_dense && !is_linear_ ? x.size() : x.width;
   std::int64_t period = 1;
   for (const Parameters::Entry& parameter : parameters.entries()) {
     const Spread spread = parameter.spread;
@@ -33,6 +33,32 @@ ElementwiseCall::ElementwiseCall(ContextState& context, Op op, const Elementwise
   }
   if (form_ == Form::columns) slices_ = std::max<std::int64_t>(period / width_, 1);
   rows_ = width_ == x.size() ? 1 : x.size() / (slices_ * width_);
+}
+
+ShapeClass ElementwiseCall::shape_class() const {
+  const auto& [x, dy, y, dbias, bias, saved] = operands_;
+  if (!context_.device) {
+    const bool streams = form_ == Form::columns && !is_linear_ && x[0].size() >= kStreamingElements;
+    return streams ? ShapeClass::streaming : ShapeClass::general;
+  }
+  bool is_aligned = width_ % wide_lanes(x[0].dtype) == 0;
+  for (Matrix matrix : {x[0], x[1], dy, y[0], y[1], bias[0], bias[1], saved[0], saved[1]}) {
+    if (matrix.is_dense()) matrix.width = matrix.stride = width_;
+    is_aligned = is_aligned && matrix.is_aligned();
+  }
+  for (const auto& [spread, values, constant, gradient] : parameters_.entries()) {
+    const bool is_loaded_wide = spread.count > 1 && spread.inner == 1;
+    is_aligned = is_aligned && (!is_loaded_wide || reinterpret_cast<std::uintptr_t>(values) % kWideBytes == 0);
+  }
+  return is_aligned ? ShapeClass::aligned : ShapeClass::general;
+}
+
+Summation ElementwiseCall::summation() const {
+  if (!context_.device) return kCpuSummation;
+  constexpr std::int64_t kThreadsToFill = 1 << 17;
+  const Matrix& x = operands_.x[0];
+  const auto affordable = static_cast<std::uint64_t>(x.size() / wide_lanes(x.dtype) / kThreadsToFill);
+  return {gpu_summation(x.dtype).lanes, static_cast<int>(std::clamp<std::uint64_t>(std::bit_floor(affordable), 2, kCpuSummation.terms))};
 }
 
 void ElementwiseCall::adopt(const Kernel& kernel) {
@@ -55,13 +81,17 @@ void ElementwiseCall::run_piece(Arguments& arguments, std::int64_t slice, const 
   for (int side = 0; side < (operands_.x[1].is_present ? 2 : 1); ++side) {
     describe_slice(Slot::x + side, operands_.x[side]);
     describe_slice(Slot::y + side, operands_.y[side]);
+    if (!is_linear_) continue;
+    describe_slice(Slot::saved + side, operands_.saved[side]);
+    describe(arguments[Slot::bias + side], operands_.bias[side], {0, piece.column, 1, piece.width});
   }
+  arguments[Integer::block] = summation().terms;
   if (operands_.dy.is_present) describe_slice(Slot::dy, operands_.dy);
   context_.run(*kernel_, arguments, static_cast<double>(piece.rows * piece.width), kGrain);
 }
 
 void ElementwiseCall::run_rows(const Sums& sums) const {
-  const auto [lanes, terms] = kCpuSummation;
+  const auto [lanes, terms] = summation();
   const std::int64_t limit = context_.piece_limit;
   const std::int64_t per_channel = channels_.count > 1 ? channels_.inner / width_ : 1;
   const std::int64_t cycle = per_channel * channels_.count;
@@ -91,7 +121,7 @@ void ElementwiseCall::run_rows(const Sums& sums) const {
 }
 
 void ElementwiseCall::run_columns(const Sums& sums) const {
-  const int terms = kCpuSummation.terms;
+  const int terms = summation().terms;
   for (std::int64_t slice = 0; slice < slices_; ++slice) {
     for_each_piece(rows_, width_, context_.piece_limit, [&](const Piece& piece) {
       Arguments arguments;
@@ -115,7 +145,7 @@ void ElementwiseCall::fold(const Matrix& sums, Spread spread, float* totals) con
 }
 
 void ElementwiseCall::run() const {
-  const auto [lanes, terms] = kCpuSummation;
+  const auto [lanes, terms] = summation();
   Sums sums;
   for (int i = 0; i < parameter_sums_ + bias_sums_; ++i) {
     const bool by_rows = form_ == Form::rows;

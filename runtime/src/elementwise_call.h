@@ -13,29 +13,35 @@ struct ElementwiseOperands {
   std::array<Matrix, kMaxSides> x{};
   Matrix dy{};
   std::array<Matrix, kMaxSides> y{};  // or dx
+
+  // For a linear operation: dbias backward, and the other two in the epilogue after cuBLASLt.
   std::array<float*, kMaxSides> dbias{};
+  std::array<Matrix, kMaxSides> bias{}, saved{};
 };
 
 class ElementwiseCall {
  public:
-  /// Finds the kernels and writes nothing. A linear operation means the first stage of its backward
-  /// pass, which also sums dx into dbias.
+  /// Finds the kernels and writes nothing. A linear operation means its epilogue alone, or the
+  /// first stage of its backward pass, which also sums dx into dbias.
   template <Op op>
   static ElementwiseCall plan(ContextState& context, Pass pass, const ElementwiseOperands& operands,
                               const Parameters& parameters) {
-    ElementwiseCall call(context, op, operands, parameters);
+    ElementwiseCall call(context, op, pass, operands, parameters);
     call.adopt(context.find<op>({.pass = parameters.wants_gradients() ? Pass::backward_parameters : pass,
                                  .activation = parameters.name(),
                                  .dtype = operands.x[0].dtype,
-                                 .form = call.form_}));
+                                 .form = call.form_,
+ .shape_class = call.shape_class()}));
     return call;
   }
 
   void run() const;
 
  private:
-  ElementwiseCall(ContextState& context, Op op, const ElementwiseOperands& operands,
+  ElementwiseCall(ContextState& context, Op op, Pass pass, const ElementwiseOperands& operands,
                   const Parameters& parameters);
+  [[nodiscard]] ShapeClass shape_class() const;
+  [[nodiscard]] Summation summation() const;
   void adopt(const Kernel& kernel);
 
   /// The partial sums, a matrix for each term: a row for each row, or for each block of rows.
@@ -50,6 +56,7 @@ class ElementwiseCall {
   const Parameters& parameters_;
   const Kernel* kernel_ = nullptr;
   std::optional<Fold> fold_;
+  bool is_linear_;
   int parameter_sums_ = 0, bias_sums_ = 0;
 
   // The operands are seen as [rows_][slices_][width_], and each slice is one run of the kernel.

@@ -10,9 +10,10 @@ Fold::Fold(ContextState& context)
 /// One pass of the sum kernel. It writes `totals` if that leaves nothing more to add.
 Matrix Fold::shorten(Form form, const Matrix& from, bool is_last_axis, float* totals) const {
   constexpr double kGrain = 1 << 16;
+  constexpr std::int64_t kGpuBlock = 2048;  // longer sums take another pass, so that many threads share them
   const bool adds_rows = form == Form::columns;
   const std::int64_t length = adds_rows ? from.rows : from.width;
-  const std::int64_t block = std::clamp<std::int64_t>(length, 1, context_.piece_limit);
+  const std::int64_t block = std::clamp<std::int64_t>(length, 1, std::min(context_.piece_limit, context_.device ? kGpuBlock : INT64_MAX));
   const std::int64_t left = std::max<std::int64_t>(ceil_div(length, block), 1);
 
   Matrix to = Matrix::dense(totals, adds_rows ? left : from.rows, adds_rows ? from.width : left);
@@ -25,8 +26,8 @@ Matrix Fold::shorten(Form form, const Matrix& from, bool is_last_axis, float* to
     arguments[Integer::block] = static_cast<int>(block);
     describe(arguments[Slot::x], from, piece);
     describe(arguments[Slot::y], to,
-             adds_rows ? Piece{piece.row / block, piece.column, 1, piece.width}
-                       : Piece{piece.row, piece.column / block, piece.rows, 1});
+             adds_rows ? Piece{piece.row / block, piece.column, std::max<std::int64_t>(ceil_div(piece.rows, block), 1), piece.width}
+                       : Piece{piece.row, piece.column / block, piece.rows, ceil_div(piece.width, block)});
     context_.run(adds_rows ? columns_ : rows_, arguments, static_cast<double>(piece.rows * piece.width), kGrain);
   });
   return to;

@@ -7,7 +7,7 @@ using namespace detail;
 
 Status gate(Context& context, const GateInputs& in, const ActivationView& act, const Output& out) {
   return guarded("gate", context, [&](ContextState& state) {
-    Checker checker;
+    Checker checker(state.device.get());
     const Expected like_a{in.a.shape(), in.a.dtype()};
     ElementwiseOperands operands{.x = {checker.input("a", in.a), checker.input("b", in.b, like_a)}};
     checker.allow_in_place();
@@ -20,7 +20,7 @@ Status gate(Context& context, const GateInputs& in, const ActivationView& act, c
 Status gate_backward(Context& context, const GateBackwardInputs& in, const ActivationView& act,
                      const GateGradients& out) {
   return guarded("gate_backward", context, [&](ContextState& state) {
-    Checker checker;
+    Checker checker(state.device.get());
     const Expected like_a{in.a.shape(), in.a.dtype()};
     ElementwiseOperands operands{.x = {checker.input("a", in.a), checker.input("b", in.b, like_a)},
                                  .dy = checker.input("dy", in.dy, like_a)};

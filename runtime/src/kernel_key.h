@@ -36,6 +36,8 @@ enum class ShapeClass : std::uint8_t {
   some_rows,  // still few enough that reading the weights takes much of the time
   shallow,  // one block of terms, so the epilogue weighs as much as the product
   deep,     // more than kDeepDepth terms, where adding the blocks in f32 would drift
+  streaming,  // elementwise on a CPU, with operands too large for the cache
+  aligned,    // elementwise on a GPU, with every row a whole number of aligned kWideBytes
 };
 
 /// Packed weights are panels of this many outputs: one AVX-512 vector, or one cache line.
@@ -45,6 +47,12 @@ constexpr int kDepthBlock = 256;
 constexpr int kDeepDepth = 64 * kDepthBlock;
 constexpr int kFewRows = 8;
 constexpr int kSomeRows = 16;
+
+constexpr std::int64_t kStreamingElements = 1 << 22;
+/// The widest load of a GPU thread.
+constexpr int kWideBytes = 16;
+
+constexpr int wide_lanes(DType dtype) { return kWideBytes / static_cast<int>(size_of(dtype)); }
 
 constexpr bool is_thin(ShapeClass shape_class) {
   return shape_class >= ShapeClass::one_row && shape_class <= ShapeClass::some_rows;
@@ -66,6 +74,10 @@ struct Summation {
 };
 constexpr Summation kCpuSummation{.lanes = 16, .terms = 32};
 
+/// A GPU takes fewer terms where that fills it better, so they are an argument, marked by a 0.
+constexpr Summation gpu_summation(DType dtype) { return {.lanes = 8 * wide_lanes(dtype), .terms = 0}; }
+
+constexpr bool is_linear(Op op) { return op == Op::linear || op == Op::gated_linear; }
 constexpr int sides_of(Op op) { return op == Op::gate || op == Op::gated_linear ? 2 : 1; }
 
 struct KernelKey {
@@ -85,6 +97,11 @@ struct KernelKey {
     return id;
   }
 
+  /// A few rows would not repay transposing an [out, in] weight, so their sums run along its rows.
+  [[nodiscard]] constexpr bool uses_dots() const {
+    return form == Form::out_in && (shape_class == ShapeClass::one_row || shape_class == ShapeClass::few_rows);
+  }
+
   /// Such as "linear.forward.swish.f32.packed.one_row".
   [[nodiscard]] std::string name() const;
 };
@@ -102,7 +119,7 @@ constexpr auto names_of(Form /*tag*/) {
   return std::to_array<std::string_view>({"rows", "columns", "packed", "out_in", "in_out"});
 }
 constexpr auto names_of(ShapeClass /*tag*/) {
-  return std::to_array<std::string_view>({"general", "one_row", "few_rows", "some_rows", "shallow", "deep"});
+  return std::to_array<std::string_view>({"general", "one_row", "few_rows", "some_rows", "shallow", "deep", "streaming", "aligned"});
 }
 constexpr auto names_of(DType /*tag*/) {
   return std::to_array<std::string_view>({"f32", "bf16", "f16"});

@@ -36,7 +36,7 @@ template <Op op>
 void linear_forward(ContextState& context, const Tensor& x, const std::array<ForwardSide, sides_of(op)>& sides,
                     const ActivationView& act, const Tensor& y) {
   constexpr int kSides = sides_of(op);
-  Checker checker;
+  Checker checker(context.device.get());
   const std::array weights{sides.front().weight, sides.back().weight};
   const LinearOperands operands(checker, x, std::span(weights).first(kSides));
   const Parameters parameters(checker, act, operands.y_shape, Layout::channels_last, /*per_element=*/false);
@@ -63,7 +63,7 @@ void linear_backward(ContextState& context, const Tensor& x, const std::array<Ba
                      const Tensor& dy, const ActivationView& act, const Tensor& dx) {
   constexpr int kSides = sides_of(op);
   const bool is_plain = kSides == 1 && act.name.hash == Identity::kName.hash;  // then dz is dy
-  Checker checker;
+  Checker checker(context.device.get());
   const std::array weights{sides.front().weight, sides.back().weight};
   const LinearOperands operands(checker, x, std::span(weights).first(kSides));
   const Expected like_y{operands.y_shape, x.dtype()};
@@ -91,15 +91,16 @@ void linear_backward(ContextState& context, const Tensor& x, const std::array<Ba
   if (dx.is_present()) require_summable("dx", stage.dy.width);
   parameters.check_gradients(checker, stage.dy.size());
 
-  std::array<ProductCall, kSides> for_dweight;
+  std::array<std::optional<ProductCall>, kSides> for_dweight;
   for (int i = 0; i < kSides; ++i) {
     if (needs_dz && !is_plain) {
       stage.y[i] = Matrix::dense(context.take_scratch(stage.dy.size(), x.dtype()), stage.dy.rows, stage.dy.width, x.dtype());
     }
     for_dx.left[i] = is_plain ? stage.dy : stage.y[i];
     for_dx.right[i] = operands.weights[i].right.transposed();
-    for_dweight[i] = weight_gradient(operands.x, for_dx.left[i], operands.weights[i].layout, dweights[i]);
-    if (dweights[i].is_present) for_dweight[i].template plan<Op::product>(context);
+    if (!dweights[i].is_present) continue;
+    for_dweight[i].emplace(weight_gradient(operands.x, for_dx.left[i], operands.weights[i].layout, dweights[i]));
+    for_dweight[i]->template plan<Op::product>(context);
   }
   if (dx.is_present()) for_dx.plan<op>(context);
 
@@ -107,7 +108,9 @@ void linear_backward(ContextState& context, const Tensor& x, const std::array<Ba
     ElementwiseCall::plan<op>(context, Pass::backward, stage, parameters).run();
   }
   for_dx.run(context);
-  for (const ProductCall& product : for_dweight) product.run(context);
+  for (const auto& product : for_dweight) {
+    if (product) product->run(context);
+  }
 }
 
 }  // namespace lull::detail

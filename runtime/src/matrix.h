@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "kernel_arguments.h"
+#include "kernel_key.h"
 
 namespace lull::detail {
 
@@ -22,6 +23,10 @@ struct Matrix {
 
   [[nodiscard]] std::int64_t size() const { return rows * width; }
   [[nodiscard]] bool is_dense() const { return stride == width; }
+  /// Whether a GPU thread can take kWideBytes at a time along any row.
+  [[nodiscard]] bool is_aligned() const {
+    return (reinterpret_cast<std::uintptr_t>(data) | (width | stride) * size_of(dtype)) % kWideBytes == 0;
+  }
   [[nodiscard]] std::byte* at(std::int64_t row, std::int64_t column) const {
     return data + (row * stride + column) * static_cast<std::int64_t>(size_of(dtype));
   }

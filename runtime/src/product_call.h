@@ -1,7 +1,6 @@
 #pragma once
 
-#include "context_state.h"
-#include "parameters.h"
+#include "elementwise_call.h"
 #include "right_operand.h"
 
 namespace lull::detail {
@@ -17,20 +16,33 @@ struct ProductCall {
   const Parameters* parameters = nullptr;
   std::array<Matrix, kMaxSides> bias{}, saved{};
 
+  // Set by plan.
   const Kernel* kernel = nullptr;
+  bool uses_cublas = false;
+  ElementwiseOperands sums{};  // where cuBLASLt leaves the products
+  std::optional<ElementwiseCall> epilogue{};
 
-  /// Finds the kernel and writes nothing.
+  /// Finds the kernels and writes nothing.
   template <Op op>
   void plan(ContextState& context) {
-    kernel = &context.find<op>(key());
+    kernel = &context.find<op>(key(context));
     if (parameters != nullptr) parameters->check_against(*kernel);
+    if (kernel->prefers_cublas && plan_cublas(context)) {
+      epilogue.emplace(ElementwiseCall::plan<op>(context, Pass::forward, sums, *parameters));
+    }
   }
 
   /// Does nothing unless planned.
   void run(ContextState& context) const;
 
  private:
-  [[nodiscard]] KernelKey key() const;
+  [[nodiscard]] KernelKey key(const ContextState& context) const;
+  [[nodiscard]] int sides() const { return right[1].memory.is_present ? 2 : 1; }
+  [[nodiscard]] Multiplication multiplication(int side) const;
+
+  /// Returns whether an epilogue has to follow.
+  bool plan_cublas(ContextState& context);
+  void run_fused(ContextState& context) const;
 };
 
 }  // namespace lull::detail

@@ -14,6 +14,7 @@ struct Kernel {
   std::uint8_t target;      // an index into kTargets
   std::uint8_t parameters;  // how many the activation takes
   std::uint8_t trainable;   // how many of those, from the first, have a gradient
+  bool prefers_cublas;      // then `function` is only for operands that cuBLASLt refuses
   const char* name;
   const char* schedule;
   const char* origin;

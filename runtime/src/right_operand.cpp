@@ -31,7 +31,11 @@ CheckedWeight check_weight(Checker& checker, const char* name, const Weight& wei
   if (weight.packed != nullptr) {
     require(weight.packed->contents() != nullptr, name,
             ": expected a PackedWeight that pack_weight has filled, got an empty one");
-    return weight.packed->contents()->weight;
+    const PackedWeight::Contents& contents = *weight.packed->contents();
+    require(contents.is_on_device == checker.is_on_device(), name, ": expected a weight packed by a ",
+            checker.is_on_device() ? "CUDA" : "CPU", " context, got one packed by the other kind");
+    if (contents.is_on_device) checker.check_residence(name, contents.memory.get());
+    return contents.weight;
   }
   const Matrix matrix = checker.input(name, weight.values);
   require(weight.values.shape().rank() == 2, name, ": expected 2 dimensions, got ", weight.values.shape());

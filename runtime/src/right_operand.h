@@ -38,5 +38,6 @@ CheckedWeight check_weight(Checker& checker, const char* name, const Weight& wei
 struct lull::PackedWeight::Contents {
   std::shared_ptr<void> memory;
   std::size_t bytes = 0;
+  bool is_on_device = false;
   detail::CheckedWeight weight;
 };

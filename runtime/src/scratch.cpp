@@ -27,8 +27,12 @@ void* Scratch::take(std::size_t bytes) {
   const auto found = std::ranges::find(blocks_, false, &Block::is_taken);
   Block& block = found == blocks_.end() ? blocks_.emplace_back() : *found;
   if (block.bytes < bytes || !block.data) {
-    block = {};  // free first, so that the old and the new are never held together
-    block = {.data = allocate_on_host(bytes), .bytes = bytes};
+    if (on_device_ != nullptr) {
+      outgrown_.push_back(block.data);
+      bytes = std::max(bytes, 2 * block.bytes);
+    }
+    block = {};  // first, so that a host never holds the old and the new together
+    block = {.data = (on_device_ != nullptr ? on_device_ : allocate_on_host)(bytes), .bytes = bytes};
   }
   block.is_taken = true;
   return block.data.get();

@@ -10,6 +10,7 @@ enum class Code : std::uint8_t {
   ok,
   invalid_argument,  // the outputs are untouched
   not_built,         // the library has no kernel for this call on this machine; likewise
+  no_device,         // there is no CUDA driver, device or cuBLASLt; likewise
   out_of_memory,
   failed,  // the caller's threads or the device reported an error
 };

@@ -30,7 +30,7 @@ struct Weight {
 /// it can. Pack again after the weight changes.
 Status pack_weight(Context& context, const Weight& weight, PackedWeight& packed);
 
-/// Owns its memory. Any number of CPU contexts may read it at once.
+/// Owns its memory. Any number of contexts of the kind that packed it may read it at once.
 class PackedWeight {
  public:
   struct Contents;

@@ -6,6 +6,7 @@ if(NOT TARGET lull::lull)
     IMPORTED_LOCATION "${_lull_prefix}/lib/liblull.a"
     IMPORTED_LINK_INTERFACE_LANGUAGES CXX
     INTERFACE_INCLUDE_DIRECTORIES "${_lull_prefix}/include"
+    INTERFACE_LINK_LIBRARIES "${CMAKE_DL_LIBS}"
     INTERFACE_COMPILE_FEATURES cxx_std_20)
   unset(_lull_prefix)
 endif()

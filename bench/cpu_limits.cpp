@@ -1,6 +1,7 @@
-#include "machine_limits.h"
-
+// A CPU's limits for a row, measured in the same run as the row.
 #include <cstring>
+
+#include "platform.h"
 
 namespace lull::bench {
 namespace {
@@ -56,11 +57,6 @@ Loops loops_for([[maybe_unused]] std::string_view target) {
           [](void* to, const void* from, std::size_t bytes) { Simd<Float4>::copy(to, from, bytes); }};
 }
 
-/// `probe` on a part of the work, with its time scaled to the whole.
-Contender scaled(Contender probe, double factor) {
-  return {probe.name, [factor, time = probe.time](std::int64_t calls) { return factor * time(calls); }};
-}
-
 template <class Body>
 void on_threads(int threads, const Body& body) {
   if (threads == 1) return body(0);
@@ -70,35 +66,30 @@ void on_threads(int threads, const Body& body) {
 
 /// Reads half of the compulsory bytes and writes the other half.
 Contender copy_probe(const std::string& name, const Row& row, const std::function<void(void*, const void*, std::size_t)>& copy) {
-  std::size_t bytes = 0;
-  for (const auto* arrays : {&row.problem().inputs, &row.problem().outputs}) {
-    for (const auto& [operand, array] : *arrays) bytes += array.bytes().size();
-  }
-  const auto share = static_cast<std::int64_t>(bytes * row.copies.size() / 2 / row.threads / 64 * 64);
+  const auto share = static_cast<std::int64_t>(row.bytes() / 2 / row.threads / 64 * 64);
   const auto make = [&] { return harness::Array({}, {row.threads * share / 4}, DType::f32, 0); };
   const auto body = [copy, share, threads = row.threads, from = make(), to = make()] {
     on_threads(threads, [&](int i) { copy(to.bytes().data() + i * share, from.bytes().data() + i * share, share); });
   };
-  return scaled(rotating(name, {body}), 1.0 / static_cast<double>(row.copies.size()));
+  return scaled(timed(name, {body}), 1.0 / static_cast<double>(row.copies.size()));
 }
 
 /// Lull's own elementwise kernel, on a tile that stays in the first-level cache.
-Contender activation_probe(const Row& row, std::string_view target) {
-  constexpr std::int64_t kRows = 32, kColumns = 64;
+Contender activation_probe(const Row& row, const Platform& platform) {
+  constexpr std::int64_t kRows = 16, kColumns = 128;
   Call call = row.problem().call;
   const auto elements = static_cast<double>(call.shape[0] * call.shape[2]);
   call.op = call.op == Op::linear ? Op::activate : Op::gate;
   call.shape = {kRows, kColumns};
-  const auto context = std::make_shared<Context>();
-  if (const Status status = context->limit_target(target); !status) throw std::runtime_error(status.message());
+  const auto context = std::make_shared<Context>(make_context(platform, 1));
   const auto body = [context, problem = std::shared_ptr(Problem::make(call))] { (void)problem->run(*context); };
-  return scaled(rotating("activation", {body}), elements / (kRows * kColumns) / row.threads);
+  return scaled(timed("activation", {body}), elements / (kRows * kColumns) / row.threads);
 }
 
 }  // namespace
 
-std::vector<Contender> limit_probes(const Row& row, std::string_view target) {
-  const Loops loops = loops_for(target);
+std::vector<Contender> limit_probes(const Row& row, const Platform& platform) {
+  const Loops loops = loops_for(platform.target);
   std::vector<Contender> probes{copy_probe("copy loop", row, loops.copy), copy_probe("memcpy", row, std::memcpy)};
   const Call& call = row.problem().call;
   if (!call.is_product()) return probes;
@@ -107,8 +98,8 @@ std::vector<Contender> limit_probes(const Row& row, std::string_view target) {
   const int products = detail::sides_of(call.op) * (call.phase == Phase::backward ? 2 : 1);
   const auto needed = static_cast<double>(products * call.shape[0] * call.shape[1] * call.shape[2]);
   const auto body = [loops, threads = row.threads] { on_threads(threads, [&](int) { loops.multiply_add(kSample); }); };
-  probes.push_back(scaled(rotating("fma", {body}), needed / kSample / row.threads));
-  probes.push_back(activation_probe(row, target));
+  probes.push_back(scaled(timed("fma", {body}), needed / kSample / row.threads));
+  probes.push_back(activation_probe(row, platform));
   return probes;
 }
 
