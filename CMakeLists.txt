@@ -13,7 +13,7 @@ include(cmake/emitted_library.cmake)
 
 # The command finds its data at ../share/lull.
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/lull")
-foreach(data runtime autotune/tuned bench/peers bench/workloads.csv bench/workloads-cuda.csv)
+foreach(data runtime autotune/tuned autotune/class_shapes.csv bench/peers bench/workloads.csv bench/workloads-cuda.csv)
   cmake_path(GET data FILENAME name)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${data}" "${PROJECT_BINARY_DIR}/share/lull/${name}" SYMBOLIC)
 endforeach()

@@ -14,7 +14,9 @@ struct Subject {
 };
 
 /// By schedule name: those of `kernels` that the workload uses and that have knobs.
-std::map<std::string, Subject> find_subjects(Testbed& testbed, const emit::Path& workload, const std::vector<CatalogEntry>& kernels);
+std::map<std::string, Subject> find_subjects(Testbed& testbed,
+                                             const std::vector<emit::Path>& workloads,
+                                             const std::vector<CatalogEntry>& kernels);
 
 /// Small calls with awkward sizes, for checking a candidate.
 std::vector<Call> awkward_calls(const CatalogEntry& kernel, const generators::Target& target);

@@ -14,9 +14,9 @@ struct Loadable {
 
 enum class Task : std::uint8_t {
   identify,  // only name the machine
-  plan,   // name the kernels that the call uses
-  check,  // the first variant must match the reference, and on a CPU the others its every bit
-  time,   // time the variants within the call, interleaved
+  plan,      // name the kernels that the call uses
+  check,     // the first variant must match the reference, and on a CPU the others its every bit
+  time,      // time the variants within the call, interleaved
 };
 
 struct Request {
@@ -38,8 +38,10 @@ struct Answer {
   std::vector<std::vector<double>> seconds{};  // by variant, then round
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Loadable, name, schedule, file, symbol, parameters, trainable, prefers_cublas)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, task, target, call, threads, kernels, variants, rounds, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Loadable, name, schedule, file, symbol, parameters, trainable,
+                                   prefers_cublas)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, task, target, call, threads, kernels, variants, rounds,
+                                   seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, request, machine, error, kernels, seconds)
 
 }  // namespace lull::autotune

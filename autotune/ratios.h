@@ -11,7 +11,8 @@ class Ratios {
  public:
   void add(const std::vector<double>& candidate, const std::vector<double>& incumbent) {
     std::vector<double>& logs = rows_.emplace_back();
-    std::ranges::transform(candidate, incumbent, std::back_inserter(logs), [](double a, double b) { return std::log(a / b); });
+    std::ranges::transform(candidate, incumbent, std::back_inserter(logs),
+                           [](double a, double b) { return std::log(a / b); });
   }
 
   /// The geometric mean over the calls of each one's median.
@@ -21,7 +22,9 @@ class Ratios {
 
   /// The mean, but whatever a call loses beyond 10% counts three times.
   [[nodiscard]] double cost() const {
-    return mean() * std::exp(average([](const auto& logs) { return 2 * std::max(harness::median(logs) - std::log(1.1), 0.0); }));
+    return mean() * std::exp(average([](const auto& logs) {
+             return 2 * std::max(harness::median(logs) - std::log(1.1), 0.0);
+           }));
   }
 
   /// Twice the relative standard error of the mean, and at least 1%.

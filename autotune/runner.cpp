@@ -28,7 +28,8 @@ template <std::size_t... op>
 constexpr auto all_tables(std::index_sequence<op...> /*ops*/) {
   return std::array{&kernels_of<Op(op)>...};
 }
-[[gnu::used]] constexpr auto kTables = all_tables(std::make_index_sequence<names_of(Op{}).size()>{});
+[[gnu::used]] constexpr auto kTables =
+    all_tables(std::make_index_sequence<names_of(Op{}).size()>{});
 
 }  // namespace lull::detail
 
@@ -60,14 +61,25 @@ detail::KernelFunction load(const Loadable& kernel) {
   return reinterpret_cast<detail::KernelFunction>(function);
 }
 
-Kernel entry(detail::KernelFunction function, std::size_t parameters, int trainable, bool prefers_cublas) {
-  return {0, function, 0, static_cast<std::uint8_t>(parameters), static_cast<std::uint8_t>(trainable), prefers_cublas, "", "", ""};
+Kernel entry(detail::KernelFunction function, std::size_t parameters, int trainable,
+             bool prefers_cublas) {
+  return {0,
+          function,
+          0,
+          static_cast<std::uint8_t>(parameters),
+          static_cast<std::uint8_t>(trainable),
+          prefers_cublas,
+          "",
+          "",
+          ""};
 }
 
 /// Takes the decisions that a GPU would and runs nothing, so that calls can be planned without one.
 class PlanningDevice : public detail::Device {
   [[nodiscard]] std::string_view target() const override { return "cuda"; }
-  std::shared_ptr<void> allocate(std::size_t bytes) override { return detail::allocate_on_host(bytes); }
+  std::shared_ptr<void> allocate(std::size_t bytes) override {
+    return detail::allocate_on_host(bytes);
+  }
   detail::Scratch& scratch() override { return scratch_; }
   void leave() noexcept override { scratch_.release(); }
   void copy(const detail::Matrix& /*from*/, const detail::Matrix& /*to*/) override {}
@@ -87,7 +99,8 @@ class Runner {
   Answer answer(const Request& request) {
     if (request.task == Task::plan) return plan(request);
     const bool on_gpu = request.target == "cuda";
-    if (on_gpu != (context_.state()->device != nullptr) || (!on_gpu && context_.state()->threads.count != request.threads)) {
+    if (on_gpu != (context_.state()->device != nullptr) ||
+        (!on_gpu && context_.state()->threads.count != request.threads)) {
       context_ = on_gpu ? harness::gpu::context() : Context(openmp(request.threads));
     }
     const std::string machine = on_gpu ? harness::gpu::name() : harness::cpu_model();
@@ -109,14 +122,16 @@ class Runner {
   /// Keeps recent problems, since making one can take longer than timing it.
   Problem& problem_for(const harness::Call& call) {
     constexpr std::size_t kKept = 12;
-    const auto found = std::ranges::find_if(problems_, [&](const auto& kept) { return kept->call == call; });
+    const auto found =
+        std::ranges::find_if(problems_, [&](const auto& kept) { return kept->call == call; });
     if (found != problems_.end()) return **found;
     if (problems_.size() == kKept) problems_.pop_front();
     return *problems_.emplace_back(Problem::make(call));
   }
 
   void install(const Loadable& kernel, detail::KernelFunction function) {
-    kernels_[harness::parse_key(kernel.name).value().id()] = entry(function, kernel.parameters, kernel.trainable, kernel.prefers_cublas);
+    kernels_[harness::parse_key(kernel.name).value().id()] =
+        entry(function, kernel.parameters, kernel.trainable, kernel.prefers_cublas);
   }
 
   void probe(const Loadable& variant) {
@@ -126,9 +141,12 @@ class Runner {
 
   static Answer plan(const Request& request) {
     const bool on_gpu = request.target == "cuda";
-    Context context = on_gpu ? detail::device_context(std::make_unique<PlanningDevice>()) : Context();
+    Context context =
+        on_gpu ? detail::device_context(std::make_unique<PlanningDevice>()) : Context();
     const auto problem = Problem::make(request.call);
-    const Kernel idle = entry([](detail::Arguments*) { return 0; }, problem->reference.parameters.size(), problem->reference.trainable, on_gpu);
+    const Kernel idle =
+        entry([](detail::Arguments*) { return 0; }, problem->reference.parameters.size(),
+              problem->reference.trainable, on_gpu);
     Answer answer;
     context.state()->substitute = [&](const KernelKey& key) {
       answer.kernels.push_back(key.name());
@@ -146,7 +164,8 @@ class Runner {
       probe(variant);
       auto fault = problem.verify(context_, bits ? 0 : kEffort);
       const std::size_t digest = harness::digest(problem.outputs);
-      if (!fault && bits.value_or(digest) != digest) fault = "the schedule changes the result's bits";
+      if (!fault && bits.value_or(digest) != digest)
+        fault = "the schedule changes the result's bits";
       if (fault) return {.error = *fault + " in " + problem.call.describe()};
       bits = digest;
     }
@@ -175,11 +194,13 @@ class Runner {
     succeed(problem.prepare(context_));
     succeed(problem.run(context_));
     std::vector<std::function<double()>> samplers;
+    samplers.reserve(request.variants.size());
     for (const Loadable& variant : request.variants) samplers.push_back(sampler(problem, variant));
 
     Answer answer{.seconds = std::vector<std::vector<double>>(samplers.size())};
     const Stopwatch total;
-    for (int round = 0; round < 2 || (round < request.rounds && total.seconds() < request.seconds); ++round) {
+    for (int round = 0; round < 2 || (round < request.rounds && total.seconds() < request.seconds);
+         ++round) {
       for (std::size_t turn = 0; turn < samplers.size(); ++turn) {
         const std::size_t variant = (turn + round) % samplers.size();
         answer.seconds[variant].push_back(samplers[variant]());

@@ -7,7 +7,8 @@ namespace lull::autotune {
 using generators::Knob;
 using generators::Knobs;
 
-Search::Search(generators::Space space, const Knobs& incumbent) : space_(std::move(space)), untried_(1) {
+Search::Search(generators::Space space, const Knobs& incumbent)
+    : space_(std::move(space)), untried_(1) {
   for (const Knob& knob : space_.knobs) {
     std::vector<Knobs> extended;
     for (Knobs schedule : untried_) {
@@ -18,9 +19,12 @@ Search::Search(generators::Space space, const Knobs& incumbent) : space_(std::mo
     }
     untried_ = std::move(extended);
   }
-  std::erase_if(untried_, [&](const Knobs& schedule) { return schedule == incumbent || space_.objection(schedule); });
+  std::erase_if(untried_, [&](const Knobs& schedule) {
+    return schedule == incumbent || space_.objection(schedule);
+  });
   std::ranges::shuffle(untried_, std::mt19937(std::random_device()()));
-  std::ranges::stable_partition(untried_, [preset = space_.defaults()](const Knobs& schedule) { return schedule == preset; });
+  std::ranges::stable_partition(
+      untried_, [preset = space_.defaults()](const Knobs& schedule) { return schedule == preset; });
   record(incumbent, 1);
 }
 
@@ -29,7 +33,8 @@ int Search::distance_from_best(const Knobs& schedule) const {
   const Knobs& best = ranking_.begin()->second;
   int distance = 0;
   for (const auto& [name, values, preset] : space_.knobs) {
-    const auto steps = std::abs(std::ranges::find(values, schedule.at(name)) - std::ranges::find(values, best.at(name)));
+    const auto steps = std::abs(std::ranges::find(values, schedule.at(name)) -
+                                std::ranges::find(values, best.at(name)));
     distance += steps == 0 ? 0 : 1 + static_cast<int>(steps);
   }
   return distance;
@@ -40,7 +45,9 @@ std::optional<Knobs> Search::propose() {
   if (untried_.empty()) return std::nullopt;
   const auto next = proposed_++ % kSampleEvery == 0
                         ? untried_.begin()
-                        : std::ranges::min_element(untried_, {}, [&](const Knobs& schedule) { return distance_from_best(schedule); });
+                        : std::ranges::min_element(untried_, {}, [&](const Knobs& schedule) {
+                            return distance_from_best(schedule);
+                          });
   Knobs schedule = std::move(*next);
   untried_.erase(next);
   return schedule;

@@ -23,7 +23,9 @@ class Testbed {
   Testbed(generators::Target target, emit::TunedSchedules schedules, int threads);
 
   [[nodiscard]] const generators::Target& target() const { return target_; }
-  [[nodiscard]] Knobs incumbent(const CatalogEntry& kernel) const { return schedules_.find(kernel.key, target_).knobs; }
+  [[nodiscard]] Knobs incumbent(const CatalogEntry& kernel) const {
+    return schedules_.find(kernel.key, target_).knobs;
+  }
 
   /// The model of the CPU or GPU that runs the target, as a file name. Throws if nothing here does.
   std::string machine();
@@ -35,14 +37,17 @@ class Testbed {
 
   // These throw Rejected.
   Request check_request(const CatalogEntry& kernel, const Knobs& candidate, const Call& call);
-  Request time_request(const CatalogEntry& kernel, const std::vector<Knobs>& candidates, const Call& call, int rounds, double seconds);
+  Request time_request(const CatalogEntry& kernel, const std::vector<Knobs>& candidates,
+                       const Call& call, int rounds, double seconds);
   void check(const CatalogEntry& kernel, const Knobs& candidate, const Call& call);
-  std::vector<std::vector<double>> time(const CatalogEntry& kernel, const std::vector<Knobs>& candidates,
-                                        const Call& call, int rounds, double seconds);
+  std::vector<std::vector<double>> time(const CatalogEntry& kernel,
+                                        const std::vector<Knobs>& candidates, const Call& call,
+                                        int rounds, double seconds);
 
  private:
   Loadable loadable(const CatalogEntry& kernel, const Knobs& knobs);
-  Request request(Task task, const CatalogEntry& kernel, const std::vector<Knobs>& candidates, const Call& call);
+  Request request(Task task, const CatalogEntry& kernel, const std::vector<Knobs>& candidates,
+                  const Call& call);
   Answer ask(const Request& request);
 
   generators::Target target_;

@@ -13,9 +13,11 @@ namespace {
 using harness::Stopwatch;
 
 /// More calls take longer to time, and more knobs longer to search.
-double weight_of(const Subject& subject) { return static_cast<double>(subject.space.knobs.size() + 2) * std::sqrt(subject.calls.size()); }
+double weight_of(const Subject& subject) {
+  return static_cast<double>(subject.space.knobs.size() + 2) * std::sqrt(subject.calls.size());
+}
 
-const emit::Path& created(const emit::Path& directory) {
+emit::Path created(const emit::Path& directory) {
   create_directories(directory);
   return directory;
 }
@@ -31,7 +33,8 @@ class Tuner {
   }
 
   void run() {
-    const std::map<std::string, Subject> subjects = find_subjects(testbed_, options_.workload, options_.kernels);
+    const std::map<std::string, Subject> subjects =
+        find_subjects(testbed_, options_.workloads, options_.kernels);
     double weight_left = 0;
     for (const auto& [name, subject] : subjects) weight_left += weight_of(subject);
     for (const auto& [name, subject] : subjects) {
@@ -53,7 +56,9 @@ class Tuner {
     int trials = 0;
     for (const Stopwatch spent; spent.seconds() < kSearchShare * seconds;) {
       std::vector<Knobs> batch;
-      for (std::optional<Knobs> next; std::ssize(batch) < harness::core_count() && (next = search.propose());) batch.push_back(*next);
+      for (std::optional<Knobs> next;
+           std::ssize(batch) < harness::core_count() && (next = search.propose());)
+        batch.push_back(*next);
       if (batch.empty()) break;
       testbed_.compile(kernel, batch);
       for (const Knobs& candidate : batch) {
@@ -64,21 +69,26 @@ class Tuner {
     }
 
     const auto winner = race(subject, incumbent, search.finalists(3), (1 - kSearchShare) * seconds);
-    if (!winner) return fmt::format("kept {} after {} trials", generators::to_string(incumbent), trials);
+    if (!winner)
+      return fmt::format("kept {} after {} trials", generators::to_string(incumbent), trials);
     save_winner(options_.directory, machine_, options_.target.name, name, winner->second);
     ++winners_;
-    return fmt::format("{:.2f}x with {} after {} trials", 1 / winner->first, generators::to_string(winner->second), trials);
+    return fmt::format("{:.2f}x with {} after {} trials", 1 / winner->first,
+                       generators::to_string(winner->second), trials);
   }
 
   /// The candidate's cost, or nothing if it is rejected.
-  std::optional<double> trial(const Subject& subject, const Knobs& incumbent, const Knobs& candidate) {
+  std::optional<double> trial(const Subject& subject, const Knobs& incumbent,
+                              const Knobs& candidate) {
     constexpr double kHopeless = 1.25;
     const CatalogEntry& kernel = *subject.kernel;
     try {
-      for (const Call& call : awkward_calls(kernel, options_.target)) testbed_.check(kernel, candidate, call);
+      for (const Call& call : awkward_calls(kernel, options_.target))
+        testbed_.check(kernel, candidate, call);
       Ratios ratios;
       for (const Call& call : subject.calls) {
-        const auto seconds = testbed_.time(kernel, {incumbent, candidate}, call, /*rounds=*/7, /*seconds=*/0.03);
+        const auto seconds =
+            testbed_.time(kernel, {incumbent, candidate}, call, /*rounds=*/7, /*seconds=*/0.03);
         log(kernel, candidate, call, "ok", seconds[1]);
         ratios.add(seconds[1], seconds[0]);
         if (ratios.cost() > kHopeless) break;
@@ -91,12 +101,14 @@ class Tuner {
   }
 
   /// Times the finalists afresh, since the best of many trials was partly lucky.
-  std::optional<std::pair<double, Knobs>> race(const Subject& subject, const Knobs& incumbent, std::vector<Knobs> field, double seconds) {
+  std::optional<std::pair<double, Knobs>> race(const Subject& subject, const Knobs& incumbent,
+                                               std::vector<Knobs> field, double seconds) {
     if (field.empty()) return std::nullopt;
     std::vector<Ratios> ratios(field.size());
     field.push_back(incumbent);
     for (const Call& call : subject.calls) {
-      const auto times = testbed_.time(*subject.kernel, field, call, /*rounds=*/41, 0.5 * seconds / static_cast<double>(subject.calls.size()));
+      const auto times = testbed_.time(*subject.kernel, field, call, /*rounds=*/41,
+                                       0.5 * seconds / static_cast<double>(subject.calls.size()));
       for (std::size_t i = 0; i < ratios.size(); ++i) ratios[i].add(times[i], times.back());
     }
     const auto best = std::ranges::min_element(ratios, {}, &Ratios::cost);
@@ -113,16 +125,25 @@ class Tuner {
 
   void reject(const CatalogEntry& kernel, const Knobs& candidate, const Rejected& rejection) {
     progress_.clear();
-    fmt::print(stderr, "lull: skipping {} for {}: {}\n", generators::to_string(candidate), kernel.name, rejection.what());
+    fmt::print(stderr, "lull: skipping {} for {}: {}\n", generators::to_string(candidate),
+               kernel.name, rejection.what());
     log(kernel, candidate, {}, rejection.what(), {});
   }
 
-  void log(const CatalogEntry& kernel, const Knobs& schedule, const Call& call, const std::string& outcome, const std::vector<double>& seconds) {
+  void log(const CatalogEntry& kernel, const Knobs& schedule, const Call& call,
+           const std::string& outcome, const std::vector<double>& seconds) {
     if (!log_.is_open()) return;
-    const nlohmann::json line{{"format", 1}, {"machine", machine_}, {"target", options_.target.name},
-                              {"kernel", kernel.name}, {"schedule", schedule}, {"shape", call.shape},
-                              {"threads", options_.threads}, {"outcome", outcome}, {"seconds", seconds}};
-    log_ << line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n' << std::flush;
+    const nlohmann::json line{{"format", 1},
+                              {"machine", machine_},
+                              {"target", options_.target.name},
+                              {"kernel", kernel.name},
+                              {"schedule", schedule},
+                              {"shape", call.shape},
+                              {"threads", options_.threads},
+                              {"outcome", outcome},
+                              {"seconds", seconds}};
+    log_ << line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n'
+         << std::flush;
     if (!log_) throw std::runtime_error("cannot write " + options_.log.string());
   }
 
@@ -137,8 +158,6 @@ class Tuner {
 
 }  // namespace
 
-void tune(const TuneOptions& options) {
-  Tuner(options).run();
-}
+void tune(const TuneOptions& options) { Tuner(options).run(); }
 
 }  // namespace lull::autotune

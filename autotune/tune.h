@@ -6,7 +6,7 @@ namespace lull::autotune {
 
 struct TuneOptions {
   generators::Target target;
-  emit::Path workload;
+  std::vector<emit::Path> workloads;
   std::vector<generators::CatalogEntry> kernels;  // only these are tuned
   double seconds;
   int threads;

@@ -24,7 +24,8 @@ struct Contender {
 
 /// `probe` on a part of the work, with its time scaled to the whole.
 inline Contender scaled(const Contender& probe, double factor) {
-  return {probe.name, [factor, time = probe.time](std::int64_t calls) { return factor * time(calls); }};
+  return {probe.name,
+          [factor, time = probe.time](std::int64_t calls) { return factor * time(calls); }};
 }
 
 inline void succeed(const Status& status) {
@@ -49,8 +50,8 @@ struct Row {
   }
 };
 
-/// A peer's output counts if it is this close to Lull's, relative to the norm. Lull's own output has
-/// passed the much stricter check against the reference.
+/// A peer's output counts if it is this close to Lull's, relative to the norm. Lull's own output
+/// has passed the much stricter check against the reference.
 inline double peer_tolerance(DType dtype) { return dtype == DType::f32 ? 1e-3 : 5e-2; }
 
 }  // namespace lull::bench

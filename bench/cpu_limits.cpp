@@ -42,10 +42,18 @@ struct Loops {
 };
 
 #ifdef __x86_64__
-[[gnu::target("avx512f")]] void multiply_add_512(std::int64_t count) { Simd<Float16>::multiply_add(count); }
-[[gnu::target("avx2,fma")]] void multiply_add_256(std::int64_t count) { Simd<Float8>::multiply_add(count); }
-[[gnu::target("avx512f")]] void copy_512(void* to, const void* from, std::size_t bytes) { Simd<Float16>::copy(to, from, bytes); }
-[[gnu::target("avx2")]] void copy_256(void* to, const void* from, std::size_t bytes) { Simd<Float8>::copy(to, from, bytes); }
+[[gnu::target("avx512f")]] void multiply_add_512(std::int64_t count) {
+  Simd<Float16>::multiply_add(count);
+}
+[[gnu::target("avx2,fma")]] void multiply_add_256(std::int64_t count) {
+  Simd<Float8>::multiply_add(count);
+}
+[[gnu::target("avx512f")]] void copy_512(void* to, const void* from, std::size_t bytes) {
+  Simd<Float16>::copy(to, from, bytes);
+}
+[[gnu::target("avx2")]] void copy_256(void* to, const void* from, std::size_t bytes) {
+  Simd<Float8>::copy(to, from, bytes);
+}
 #endif
 
 Loops loops_for([[maybe_unused]] std::string_view target) {
@@ -53,8 +61,9 @@ Loops loops_for([[maybe_unused]] std::string_view target) {
   if (target == "avx512") return {multiply_add_512, copy_512};
   if (target == "avx2") return {multiply_add_256, copy_256};
 #endif
-  return {[](std::int64_t count) { Simd<Float4>::multiply_add(count); },
-          [](void* to, const void* from, std::size_t bytes) { Simd<Float4>::copy(to, from, bytes); }};
+  return {
+      [](std::int64_t count) { Simd<Float4>::multiply_add(count); },
+      [](void* to, const void* from, std::size_t bytes) { Simd<Float4>::copy(to, from, bytes); }};
 }
 
 template <class Body>
@@ -65,11 +74,14 @@ void on_threads(int threads, const Body& body) {
 }
 
 /// Reads half of the compulsory bytes and writes the other half.
-Contender copy_probe(const std::string& name, const Row& row, const std::function<void(void*, const void*, std::size_t)>& copy) {
+Contender copy_probe(const std::string& name, const Row& row,
+                     const std::function<void(void*, const void*, std::size_t)>& copy) {
   const auto share = static_cast<std::int64_t>(row.bytes() / 2 / row.threads / 64 * 64);
   const auto make = [&] { return harness::Array({}, {row.threads * share / 4}, DType::f32, 0); };
   const auto body = [copy, share, threads = row.threads, from = make(), to = make()] {
-    on_threads(threads, [&](int i) { copy(to.bytes().data() + i * share, from.bytes().data() + i * share, share); });
+    on_threads(threads, [&](int i) {
+      copy(to.bytes().data() + i * share, from.bytes().data() + i * share, share);
+    });
   };
   return scaled(timed(name, {body}), 1.0 / static_cast<double>(row.copies.size()));
 }
@@ -82,7 +94,9 @@ Contender activation_probe(const Row& row, const Platform& platform) {
   call.op = call.op == Op::linear ? Op::activate : Op::gate;
   call.shape = {kRows, kColumns};
   const auto context = std::make_shared<Context>(make_context(platform, 1));
-  const auto body = [context, problem = std::shared_ptr(Problem::make(call))] { (void)problem->run(*context); };
+  const auto body = [context, problem = std::shared_ptr(Problem::make(call))] {
+    (void)problem->run(*context);
+  };
   return scaled(timed("activation", {body}), elements / (kRows * kColumns) / row.threads);
 }
 
@@ -90,14 +104,17 @@ Contender activation_probe(const Row& row, const Platform& platform) {
 
 std::vector<Contender> limit_probes(const Row& row, const Platform& platform) {
   const Loops loops = loops_for(platform.target);
-  std::vector<Contender> probes{copy_probe("copy loop", row, loops.copy), copy_probe("memcpy", row, std::memcpy)};
+  std::vector<Contender> probes{copy_probe("copy loop", row, loops.copy),
+                                copy_probe("memcpy", row, std::memcpy)};
   const Call& call = row.problem().call;
   if (!call.is_product()) return probes;
 
   constexpr std::int64_t kSample = 192 << 17;
   const int products = detail::sides_of(call.op) * (call.phase == Phase::backward ? 2 : 1);
   const auto needed = static_cast<double>(products * call.shape[0] * call.shape[1] * call.shape[2]);
-  const auto body = [loops, threads = row.threads] { on_threads(threads, [&](int) { loops.multiply_add(kSample); }); };
+  const auto body = [loops, threads = row.threads] {
+    on_threads(threads, [&](int) { loops.multiply_add(kSample); });
+  };
   probes.push_back(scaled(timed("fma", {body}), needed / kSample / row.threads));
   probes.push_back(activation_probe(row, platform));
   return probes;
@@ -105,7 +122,8 @@ std::vector<Contender> limit_probes(const Row& row, const Platform& platform) {
 
 double limit_from(const std::map<std::string, double>& seconds) {
   const double memory = std::min(seconds.at("copy loop"), seconds.at("memcpy"));
-  return seconds.contains("fma") ? std::max(memory, seconds.at("fma") + seconds.at("activation")) : memory;
+  return seconds.contains("fma") ? std::max(memory, seconds.at("fma") + seconds.at("activation"))
+                                 : memory;
 }
 
 }  // namespace lull::bench

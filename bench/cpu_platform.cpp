@@ -6,9 +6,13 @@
 namespace lull::bench {
 
 Platform open_platform(const std::string& target) {
-  Platform platform{target.empty() ? std::string(Context().targets().at(0)) : target, "", harness::Memory::host, {1}};
+  Platform platform{target.empty() ? std::string(Context().targets().at(0)) : target,
+                    "",
+                    harness::Memory::host,
+                    {1}};
   // Matrix units that Lull does not use stay off for the peers, unless the user says otherwise.
-  setenv("ONEDNN_MAX_CPU_ISA", platform.target == "avx2" ? "AVX2" : "AVX512_CORE_FP16", /*overwrite=*/0);
+  setenv("ONEDNN_MAX_CPU_ISA", platform.target == "avx2" ? "AVX2" : "AVX512_CORE_FP16",
+         /*overwrite=*/0);
   platform.description = harness::cpu_model() + ", beside " + onednn_version();
   if (harness::core_count() > 1) platform.threads.push_back(harness::core_count());
   return platform;
@@ -21,7 +25,8 @@ Context make_context(const Platform& platform, int threads) {
 }
 
 Contender timed(std::string name, std::vector<std::function<void()>> bodies) {
-  return {std::move(name), [bodies = std::move(bodies), next = std::size_t{0}](std::int64_t calls) mutable {
+  return {std::move(name),
+          [bodies = std::move(bodies), next = std::size_t{0}](std::int64_t calls) mutable {
             const harness::Stopwatch watch;
             for (std::int64_t i = 0; i < calls; ++i) {
               bodies[next]();

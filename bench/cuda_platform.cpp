@@ -14,7 +14,8 @@ Context make_context(const Platform& /*platform*/, int /*threads*/) { return gpu
 
 Contender timed(std::string name, std::vector<std::function<void()>> bodies) {
   // The bodies own memory that the graph uses.
-  return {std::move(name), [timer = gpu::timer(bodies), bodies](std::int64_t calls) { return timer(calls); }};
+  return {std::move(name),
+          [timer = gpu::timer(bodies), bodies](std::int64_t calls) { return timer(calls); }};
 }
 
 std::vector<Contender> linked_peers(const Row& /*row*/) { return {}; }
@@ -22,7 +23,9 @@ std::vector<Contender> linked_peers(const Row& /*row*/) { return {}; }
 /// Only memory is probed, so a large product's share of its limit says little.
 std::vector<Contender> limit_probes(const Row& row, const Platform& /*platform*/) {
   const std::size_t half = row.bytes() / 2;
-  const auto body = [half, from = gpu::allocate(half), to = gpu::allocate(half)] { gpu::copy(to.get(), from.get(), half); };
+  const auto body = [half, from = gpu::allocate(half), to = gpu::allocate(half)] {
+    gpu::copy(to.get(), from.get(), half);
+  };
   return {scaled(timed("memcpy", {body}), 1.0 / static_cast<double>(row.copies.size()))};
 }
 

@@ -31,8 +31,11 @@ std::filesystem::path data_path(const char* name) {
 /// One-row products also run with more weights than the cache holds, as they do in a whole model.
 std::vector<int> copy_counts(const Call& call) {
   if (!call.is_product() || call.shape[0] != 1 || call.phase != Phase::forward) return {1};
-  const long cache = call.memory == harness::Memory::cuda ? 64L << 20U : std::max(sysconf(_SC_LEVEL3_CACHE_SIZE), 32L << 20U);
-  const auto bytes = call.shape[1] * call.shape[2] * detail::sides_of(call.op) * static_cast<long>(size_of(call.dtype));
+  const long cache = call.memory == harness::Memory::cuda
+                         ? 64L << 20U
+                         : std::max(sysconf(_SC_LEVEL3_CACHE_SIZE), 32L << 20U);
+  const auto bytes = call.shape[1] * call.shape[2] * detail::sides_of(call.op) *
+                     static_cast<long>(size_of(call.dtype));
   const auto copies = static_cast<int>(std::min(3 * cache / bytes + 1, 64L));
   return bytes < 2 * cache ? std::vector{1, copies} : std::vector{1};
 }
@@ -45,10 +48,14 @@ double spread(std::vector<double> seconds) {
 
 class Bench {
  public:
-  explicit Bench(Options options) : options_(std::move(options)), platform_(open_platform(options_.target)) {
-    if (!options_.python.empty()) python_.emplace(options_.python, data_path("peers"), platform_.target);
+  explicit Bench(Options options)
+      : options_(std::move(options)), platform_(open_platform(options_.target)) {
+    if (!options_.python.empty())
+      python_.emplace(options_.python, data_path("peers"), platform_.target);
     if (options_.threads.empty()) options_.threads = platform_.threads;
-    if (options_.workload.empty()) options_.workload = data_path(platform_.target == "cuda" ? "workloads-cuda.csv" : "workloads.csv");
+    if (options_.workload.empty())
+      options_.workload =
+          data_path(platform_.target == "cuda" ? "workloads-cuda.csv" : "workloads.csv");
   }
 
   void run() {
@@ -63,9 +70,12 @@ class Bench {
     int matched = 0;
     for (auto [name, call] : workloads) {
       call.memory = platform_.memory;
-      const std::string text = fmt::format("{} {} {} {} {} {}", name, detail::name_of(call.op), call.activation,
-                                           detail::name_of(call.phase), detail::name_of(call.dtype), call.shape_text());
-      if (!std::regex_search(text, filter) || matched++ % options_.part.second != options_.part.first) continue;
+      const std::string text =
+          fmt::format("{} {} {} {} {} {}", name, detail::name_of(call.op), call.activation,
+                      detail::name_of(call.phase), detail::name_of(call.dtype), call.shape_text());
+      if (!std::regex_search(text, filter) ||
+          matched++ % options_.part.second != options_.part.first)
+        continue;
       for (const int copies : copy_counts(call)) {
         Row row = make_row(copies > 1 ? name + "/cold" : name, call, copies);
         for (const int threads : options_.threads) {
@@ -76,7 +86,8 @@ class Bench {
         }
       }
     }
-    if (results.empty()) throw std::runtime_error(fmt::format("no row matches '{}'", options_.filter));
+    if (results.empty())
+      throw std::runtime_error(fmt::format("no row matches '{}'", options_.filter));
     print_summary(results);
   }
 
@@ -95,7 +106,8 @@ class Bench {
     Context context = make_context(platform_, row.threads);
     std::vector<std::function<void()>> bodies;
     for (const auto& problem : row.copies) {
-      if (const auto fault = problem->verify(context, 3e6)) throw std::runtime_error(*fault + " in " + problem->call.describe());
+      if (const auto fault = problem->verify(context, 3e6))
+        throw std::runtime_error(*fault + " in " + problem->call.describe());
       bodies.emplace_back([&context, &problem = *problem] { succeed(problem.run(context)); });
     }
 
@@ -107,10 +119,20 @@ class Bench {
     field.insert(field.end(), probes.begin(), probes.end());
     const auto seconds = race(field, row.threads, options_.repetitions);
 
-    Result result{row.name, row.problem().call, row.threads, harness::median(seconds.at("Lull")), spread(seconds.at("Lull")), 0, {}, {}};
-    for (const Contender& peer : peers) result.peers[peer.name] = harness::median(seconds.at(peer.name));
-    for (const Contender& probe : probes) result.probes[probe.name] = harness::median(seconds.at(probe.name));
-    if (const auto fastest = result.fastest_peer()) result.noise += spread(seconds.at(fastest->first));
+    Result result{row.name,
+                  row.problem().call,
+                  row.threads,
+                  harness::median(seconds.at("Lull")),
+                  spread(seconds.at("Lull")),
+                  0,
+                  {},
+                  {}};
+    for (const Contender& peer : peers)
+      result.peers[peer.name] = harness::median(seconds.at(peer.name));
+    for (const Contender& probe : probes)
+      result.probes[probe.name] = harness::median(seconds.at(probe.name));
+    if (const auto fastest = result.fastest_peer())
+      result.noise += spread(seconds.at(fastest->first));
     result.limit = limit_from(result.probes);
     return result;
   }
@@ -118,7 +140,8 @@ class Bench {
   void save(const nlohmann::json& record) const {
     if (options_.json.empty()) return;
     std::ofstream file(options_.json);
-    file << record.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n' << std::flush;
+    file << record.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n'
+         << std::flush;
     if (!file) throw std::runtime_error("cannot write " + options_.json);
   }
 
@@ -134,12 +157,20 @@ int main(int argc, char** argv) try {
   lull::bench::Options options;
   CLI::App app("Times Lull beside its peers and the machine's limits.", "lull-bench");
   app.add_option("--workload", options.workload, "A CSV file of shapes")->check(CLI::ExistingFile);
-  app.add_option("--filter", options.filter, "A regular expression over 'name op activation pass type shape'");
-  app.add_option("--threads", options.threads, "Thread counts; the default is 1 and all")->delimiter(',')->check(CLI::Range(1, 1024));
-  app.add_option("--repetitions", options.repetitions, "Per contender and row")->check(CLI::Range(1, 1000));
-  app.add_option("--part", options.part, "I,N: only every N-th row, from the I-th")->delimiter(',')->check(CLI::Validator(CLI::PositiveNumber).application_index(1));
-  app.add_option("--target", options.target, "One of the library's targets; the default is the best");
-  app.add_option("--python", options.python, "A Python with torch, onnx and onnxruntime; without it, only oneDNN runs");
+  app.add_option("--filter", options.filter,
+                 "A regular expression over 'name op activation pass type shape'");
+  app.add_option("--threads", options.threads, "Thread counts; the default is 1 and all")
+      ->delimiter(',')
+      ->check(CLI::Range(1, 1024));
+  app.add_option("--repetitions", options.repetitions, "Per contender and row")
+      ->check(CLI::Range(1, 1000));
+  app.add_option("--part", options.part, "I,N: only every N-th row, from the I-th")
+      ->delimiter(',')
+      ->check(CLI::Validator(CLI::PositiveNumber).application_index(1));
+  app.add_option("--target", options.target,
+                 "One of the library's targets; the default is the best");
+  app.add_option("--python", options.python,
+                 "A Python with torch, onnx and onnxruntime; without it, only oneDNN runs");
   app.add_option("--json", options.json, "Write every time to this file");
   CLI11_PARSE(app, argc, argv);
   lull::bench::Bench(options).run();

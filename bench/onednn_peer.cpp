@@ -18,7 +18,8 @@ const dnnl::engine& engine() {
   return cpu;
 }
 
-memory::desc matrix(memory::dim rows, memory::dim columns, memory::format_tag order = memory::format_tag::ab) {
+memory::desc matrix(memory::dim rows, memory::dim columns,
+                    memory::format_tag order = memory::format_tag::ab) {
   return {{rows, columns}, memory::data_type::f32, order};
 }
 
@@ -59,7 +60,8 @@ class Program {
         error += std::pow(got[i] - expected[i], 2);
         norm += std::pow(expected[i], 2);
       }
-      if (!(std::sqrt(error / norm) < peer_tolerance(call_.dtype))) throw std::runtime_error("oneDNN's " + name + " differs from Lull's");
+      if (!(std::sqrt(error / norm) < peer_tolerance(call_.dtype)))
+        throw std::runtime_error("oneDNN's " + name + " differs from Lull's");
     }
   }
 
@@ -70,7 +72,9 @@ class Program {
     if (!memories_.contains(name)) {
       const harness::Array& array = problem_[name];
       const memory::desc shape = matrix(array.size() / array.shape().back(), array.shape().back());
-      memories_[name] = problem_.inputs.contains(name) ? memory(shape, engine(), array.bytes().data()) : memory(shape, engine());
+      memories_[name] = problem_.inputs.contains(name)
+                            ? memory(shape, engine(), array.bytes().data())
+                            : memory(shape, engine());
     }
     return memories_.at(name);
   }
@@ -96,8 +100,10 @@ class Program {
                         Arguments{{DNNL_ARG_SRC_0, a}, {DNNL_ARG_SRC_1, b}, {DNNL_ARG_DST, to}});
   }
 
-  static dnnl::eltwise_forward::primitive_desc swish_of(const memory::desc& shape, const dnnl::primitive_attr& attributes = {}) {
-    return {engine(), dnnl::prop_kind::forward, algorithm::eltwise_swish, shape, shape, 1.0F, 0.0F, attributes};
+  static dnnl::eltwise_forward::primitive_desc swish_of(
+      const memory::desc& shape, const dnnl::primitive_attr& attributes = {}) {
+    return {engine(),  dnnl::prop_kind::forward, algorithm::eltwise_swish, shape, shape, 1.0F, 0.0F,
+            attributes};
   }
 
   void swish(const memory& from, const memory& times, const memory& to) {
@@ -107,12 +113,14 @@ class Program {
     if (times && !fused_) multiply(to, times, to);
   }
 
-  void product(const memory& left, memory right, const memory& bias, const Then& then, const memory& to) {
+  void product(const memory& left, memory right, const memory& bias, const Then& then,
+               const memory& to) {
     const memory::dims size = right.get_desc().get_dims();
     const bool is_packed = call_.weights == detail::Form::packed;
     Arguments arguments{{DNNL_ARG_SRC, left}, {DNNL_ARG_DST, to}};
     const dnnl::matmul::primitive_desc plan(
-        engine(), left.get_desc(), is_packed ? matrix(size[0], size[1], memory::format_tag::any) : right.get_desc(),
+        engine(), left.get_desc(),
+        is_packed ? matrix(size[0], size[1], memory::format_tag::any) : right.get_desc(),
         bias ? bias.get_desc() : memory::desc(), to.get_desc(), post_ops(then, arguments));
     if (is_packed) {
       memory packed(plan.weights_desc(), engine());
@@ -137,7 +145,8 @@ class Program {
     }
     const bool in_one = fused_ && !saves;
     const memory z = saves ? named("saved") : y;
-    product(named("x"), transposed(named("weight")), call_.bias ? named("bias") : memory(), in_one ? Then{true, up} : Then{}, z);
+    product(named("x"), transposed(named("weight")), call_.bias ? named("bias") : memory(),
+            in_one ? Then{true, up} : Then{}, z);
     if (!in_one) swish(z, up, y);
   }
 
@@ -153,8 +162,11 @@ class Program {
       multiply(dy, named(is_product ? "saved_up" : "up"), dz);
     }
     const memory::desc shape = dy.get_desc();
-    steps_.emplace_back(dnnl::eltwise_backward({engine(), algorithm::eltwise_swish, shape, shape, shape, 1.0F, 0.0F, swish_of(shape)}),
-                        Arguments{{DNNL_ARG_SRC, z}, {DNNL_ARG_DIFF_DST, is_gated ? dz : dy}, {DNNL_ARG_DIFF_SRC, dz}});
+    steps_.emplace_back(
+        dnnl::eltwise_backward(
+            {engine(), algorithm::eltwise_swish, shape, shape, shape, 1.0F, 0.0F, swish_of(shape)}),
+        Arguments{
+            {DNNL_ARG_SRC, z}, {DNNL_ARG_DIFF_DST, is_gated ? dz : dy}, {DNNL_ARG_DIFF_SRC, dz}});
     if (!is_product) return;
 
     product(dz, named("weight"), {}, {}, named("dx"));
@@ -174,11 +186,19 @@ class Program {
       std::fill_n(static_cast<float*>(ones.get_data_handle()), call_.shape[0], 1.0F);
       return product(ones, dz, {}, {}, dbias);
     }
-    const memory::desc vector = dbias ? memory::desc({call_.shape[2]}, memory::data_type::f32, memory::format_tag::a) : memory::desc();
-    const dnnl::inner_product_forward::primitive_desc hint(engine(), dnnl::prop_kind::forward, x.get_desc(), dweight.get_desc(), vector, dz.get_desc());
-    Arguments arguments{{DNNL_ARG_SRC, x}, {DNNL_ARG_DIFF_DST, dz}, {DNNL_ARG_DIFF_WEIGHTS, dweight}};
+    const memory::desc vector =
+        dbias ? memory::desc({call_.shape[2]}, memory::data_type::f32, memory::format_tag::a)
+              : memory::desc();
+    const dnnl::inner_product_forward::primitive_desc hint(engine(), dnnl::prop_kind::forward,
+                                                           x.get_desc(), dweight.get_desc(), vector,
+                                                           dz.get_desc());
+    Arguments arguments{
+        {DNNL_ARG_SRC, x}, {DNNL_ARG_DIFF_DST, dz}, {DNNL_ARG_DIFF_WEIGHTS, dweight}};
     if (dbias) arguments[DNNL_ARG_DIFF_BIAS] = memory(vector, engine(), dbias.get_data_handle());
-    steps_.emplace_back(dnnl::inner_product_backward_weights({engine(), x.get_desc(), dweight.get_desc(), vector, dz.get_desc(), hint}), arguments);
+    steps_.emplace_back(
+        dnnl::inner_product_backward_weights(
+            {engine(), x.get_desc(), dweight.get_desc(), vector, dz.get_desc(), hint}),
+        arguments);
   }
 
   Problem& problem_;

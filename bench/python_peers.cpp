@@ -6,17 +6,22 @@ namespace lull::bench {
 
 namespace fs = std::filesystem;
 
-PythonPeers::PythonPeers(const std::string& python, const fs::path& package, std::string_view target)
-    : process_([&] {
-        // PyTorch allocates its results. This lets it reuse warm pages, as if they were preallocated.
-        setenv("GLIBC_TUNABLES", "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184", 1);
-        setenv("PYTHONPATH", package.parent_path().c_str(), 1);
-        if (target == "avx2") {
-          setenv("ATEN_CPU_CAPABILITY", "avx2", 1);
-          setenv("MKL_ENABLE_INSTRUCTIONS", "AVX2", 1);
-        }
-        harness::execute({python, "-m", package.filename()});
-      }, /*with_errors=*/false) {
+PythonPeers::PythonPeers(const std::string& python, const fs::path& package,
+                         std::string_view target)
+    : process_(
+          [&] {
+            // PyTorch allocates its results. This lets it reuse warm pages, as if they were
+            // preallocated.
+            setenv("GLIBC_TUNABLES",
+                   "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184", 1);
+            setenv("PYTHONPATH", package.parent_path().c_str(), 1);
+            if (target == "avx2") {
+              setenv("ATEN_CPU_CAPABILITY", "avx2", 1);
+              setenv("MKL_ENABLE_INSTRUCTIONS", "AVX2", 1);
+            }
+            harness::execute({python, "-m", package.filename()});
+          },
+          /*with_errors=*/false) {
   std::string pattern = fs::temp_directory_path() / "lull-bench-XXXXXX";
   if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot create " + pattern);
   directory_ = pattern;
@@ -42,22 +47,25 @@ std::vector<Contender> PythonPeers::open(const Row& row) {
     nlohmann::json files;
     for (const auto& [name, array] : arrays) {
       const fs::path file = directory_ / name;
-      std::ofstream(file, std::ios::binary).write(reinterpret_cast<const char*>(array.bytes().data()), std::ssize(array.bytes()));
-      files[name] = {{"file", file}, {"shape", array.shape()}, {"dtype", detail::name_of(array.dtype())}};
+      std::ofstream(file, std::ios::binary)
+          .write(reinterpret_cast<const char*>(array.bytes().data()), std::ssize(array.bytes()));
+      files[name] = {
+          {"file", file}, {"shape", array.shape()}, {"dtype", detail::name_of(array.dtype())}};
     }
     return files;
   };
-  const nlohmann::json names = ask({{"task", "open"},
-                                    {"op", detail::name_of(call.op)},
-                                    {"phase", detail::name_of(call.phase)},
-                                    {"activation", call.activation},
-                                    {"channels_first", call.layout == Layout::channels_first},
-                                    {"threads", row.threads},
-                                    {"copies", row.copies.size()},
-                                    {"tolerance", peer_tolerance(call.dtype)},
- {"device", call.memory == harness::Memory::cuda ? "cuda" : "cpu"},
-                                    {"inputs", hand_over(row.problem().inputs)},
-                                    {"outputs", hand_over(row.problem().outputs)}});
+  const nlohmann::json names =
+      ask({{"task", "open"},
+           {"op", detail::name_of(call.op)},
+           {"phase", detail::name_of(call.phase)},
+           {"activation", call.activation},
+           {"channels_first", call.layout == Layout::channels_first},
+           {"threads", row.threads},
+           {"copies", row.copies.size()},
+           {"tolerance", peer_tolerance(call.dtype)},
+           {"device", call.memory == harness::Memory::cuda ? "cuda" : "cpu"},
+           {"inputs", hand_over(row.problem().inputs)},
+           {"outputs", hand_over(row.problem().outputs)}});
   std::vector<Contender> peers;
   for (const nlohmann::json& name : names) {
     peers.push_back({name, [this, name](std::int64_t calls) -> double {

@@ -11,7 +11,8 @@ namespace lull::bench {
 /// ONNX Runtime and PyTorch. They run in bench/peers, a Python process that times its own calls.
 class PythonPeers {
  public:
-  PythonPeers(const std::string& python, const std::filesystem::path& package, std::string_view target);
+  PythonPeers(const std::string& python, const std::filesystem::path& package,
+              std::string_view target);
   PythonPeers(const PythonPeers&) = delete;
   PythonPeers& operator=(const PythonPeers&) = delete;
   ~PythonPeers();

@@ -16,7 +16,8 @@ class Collector : public benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& runs) override {
     for (const Run& run : runs) {
       if (run.run_type != Run::RT_Iteration) continue;
-      seconds[run.run_name.function_name].push_back(run.real_accumulated_time / static_cast<double>(run.iterations));
+      seconds[run.run_name.function_name].push_back(run.real_accumulated_time /
+                                                    static_cast<double>(run.iterations));
     }
   }
 
@@ -30,13 +31,15 @@ std::int64_t calibrate(const Contender& contender) {
     const harness::Stopwatch watch;
     contender.time(calls);
     const double share = watch.seconds() / kRepetitionSeconds;
-    if (share > 0.2) return std::max<std::int64_t>(std::llround(static_cast<double>(calls) / share), 1);
+    if (share > 0.2)
+      return std::max<std::int64_t>(std::llround(static_cast<double>(calls) / share), 1);
   }
 }
 
 }  // namespace
 
-std::map<std::string, std::vector<double>> race(const std::vector<Contender>& contenders, int threads, int repetitions) {
+std::map<std::string, std::vector<double>> race(const std::vector<Contender>& contenders,
+                                                int threads, int repetitions) {
   [[maybe_unused]] static const bool is_initialised = [] {
     static std::array<std::string, 2> words{"lull-bench", "--benchmark_enable_random_interleaving"};
     static std::array arguments{words[0].data(), words[1].data()};
@@ -54,7 +57,10 @@ std::map<std::string, std::vector<double>> race(const std::vector<Contender>& co
       } while (threads > 1 && warming.seconds() < kSettleSeconds);
       while (state.KeepRunningBatch(calls)) state.SetIterationTime(contender.time(calls));
     };
-    benchmark::RegisterBenchmark(contender.name, repetition)->Iterations(calls)->Repetitions(repetitions)->UseManualTime();
+    benchmark::RegisterBenchmark(contender.name, repetition)
+        ->Iterations(calls)
+        ->Repetitions(repetitions)
+        ->UseManualTime();
   }
   Collector collector;
   benchmark::RunSpecifiedBenchmarks(&collector);

@@ -20,7 +20,9 @@ bool on_gpu(const Call& call) { return call.memory == harness::Memory::cuda; }
 
 Family family_of(const Call& call) {
   if (on_gpu(call) && !call.is_product()) return {"activate and gate", 1.5};
-  if (on_gpu(call)) return call.shape[0] <= detail::kFewRows ? Family{"products, up to 8 rows", 1.3} : Family{"products, more rows", 1};
+  if (on_gpu(call))
+    return call.shape[0] <= detail::kFewRows ? Family{"products, up to 8 rows", 1.3}
+                                             : Family{"products, more rows", 1};
   if (call.is_product()) return {"linear and gated linear", 1.25};
   if (call.op == Op::gate || call.activation == "swish") return {"Swish alone, and gate", 1.7};
   return call.activation == "snake" ? Family{"Snake alone", 3} : Family{"Hesitation alone", 4};
@@ -36,14 +38,16 @@ std::optional<std::pair<std::string, double>> Result::fastest_peer() const {
 }
 
 void print_header() {
-  fmt::print("{:<27}{:<13}{:<11}{:<9}{:<5}{:<16}{:>3}{:>11}  {:<15}{:>11}{:>7}{:>7}\n", "row", "op", "activation", "pass", "type",
- "shape", "thr", "Lull µs", "fastest peer", "µs", "ratio", "limit");
+  fmt::print("{:<27}{:<13}{:<11}{:<9}{:<5}{:<16}{:>3}{:>11}  {:<15}{:>11}{:>7}{:>7}\n", "row", "op",
+             "activation", "pass", "type", "shape", "thr", "Lull µs", "fastest peer", "µs", "ratio",
+             "limit");
 }
 
 void print_row(const Result& result) {
   const Call& call = result.call;
-  fmt::print("{:<26} {:<13}{:<10} {:<9}{:<5}{:<16}{:>3}{:>11.2f}  ", result.name, name_of(call.op), call.activation,
-             name_of(call.phase), name_of(call.dtype), call.shape_text(), result.threads, result.lull * 1e6);
+  fmt::print("{:<26} {:<13}{:<10} {:<9}{:<5}{:<16}{:>3}{:>11.2f}  ", result.name, name_of(call.op),
+             call.activation, name_of(call.phase), name_of(call.dtype), call.shape_text(),
+             result.threads, result.lull * 1e6);
   if (const auto peer = result.fastest_peer()) {
     fmt::print("{:<15}{:>11.2f}{:>6.2f}x", peer->first, peer->second * 1e6, result.ratio());
   } else {
@@ -61,7 +65,8 @@ void print_summary(const std::vector<Result>& results) {
   std::map<std::tuple<Family, Phase, DType, int>, Tally> tallies;
   for (const Result& result : results) {
     if (result.peers.empty() || (result.lull < kShortest && !on_gpu(result.call))) continue;
-    Tally& tally = tallies[{family_of(result.call), result.call.phase, result.call.dtype, result.threads}];
+    Tally& tally =
+        tallies[{family_of(result.call), result.call.phase, result.call.dtype, result.threads}];
     ++tally.rows;
     tally.losses += static_cast<int>(is_a_loss(result));
     tally.logs_all += std::log(result.ratio());
@@ -73,24 +78,32 @@ void print_summary(const std::vector<Result>& results) {
     }
   }
 
-  fmt::print("\nGeometric means (on a CPU, of rows of 10 µs or more). A row at 90% of its limit has met its target.\n");
-  fmt::print("{:<25}{:<9}{:<5}{:>3}{:>6}{:>10}{:>10}{:>10}{:>8}{:>8}\n", "family", "pass", "type", "thr", "rows", "all rows", "at limit",
-             "the rest", "target", "slower");
+  fmt::print(
+      "\nGeometric means (on a CPU, of rows of 10 µs or more). A row at 90% of its limit has met "
+      "its target.\n");
+  fmt::print("{:<25}{:<9}{:<5}{:>3}{:>6}{:>10}{:>10}{:>10}{:>8}{:>8}\n", "family", "pass", "type",
+             "thr", "rows", "all rows", "at limit", "the rest", "target", "slower");
   for (const auto& [key, tally] : tallies) {
     const auto& [family, phase, dtype, threads] = key;
-    const double rest = tally.counted == 0 ? INFINITY : std::exp(tally.logs_counted / tally.counted);
-    fmt::print("{:<25}{:<9}{:<5}{:>3}{:>6}{:>9.2f}x{:>10}{:>10}{:>7}x{:>8}  {}\n", family.name, name_of(phase), name_of(dtype), threads, tally.rows,
-               std::exp(tally.logs_all / tally.rows), tally.at_limit, tally.counted == 0 ? "-" : fmt::format("{:.2f}x", rest),
-               family.target, tally.losses, rest >= family.target && tally.losses == 0 ? "met" : "missed");
+    const double rest =
+        tally.counted == 0 ? INFINITY : std::exp(tally.logs_counted / tally.counted);
+    fmt::print("{:<25}{:<9}{:<5}{:>3}{:>6}{:>9.2f}x{:>10}{:>10}{:>7}x{:>8}  {}\n", family.name,
+               name_of(phase), name_of(dtype), threads, tally.rows,
+               std::exp(tally.logs_all / tally.rows), tally.at_limit,
+               tally.counted == 0 ? "-" : fmt::format("{:.2f}x", rest), family.target, tally.losses,
+               rest >= family.target && tally.losses == 0 ? "met" : "missed");
   }
 }
 
 nlohmann::json to_json(const Result& result) {
   const Call& call = result.call;
-  return {{"name", result.name}, {"op", name_of(call.op)}, {"activation", call.activation},
-          {"dtype", name_of(call.dtype)}, {"pass", name_of(call.phase)}, {"shape", call.shape},
-          {"threads", result.threads}, {"seconds", result.lull}, {"noise", result.noise},
-          {"peers", result.peers}, {"ratio", result.ratio()}, {"limit", result.limit}, {"probes", result.probes}};
+  return {{"name", result.name},           {"op", name_of(call.op)},
+          {"activation", call.activation}, {"dtype", name_of(call.dtype)},
+          {"pass", name_of(call.phase)},   {"shape", call.shape},
+          {"threads", result.threads},     {"seconds", result.lull},
+          {"noise", result.noise},         {"peers", result.peers},
+          {"ratio", result.ratio()},       {"limit", result.limit},
+          {"probes", result.probes}};
 }
 
 }  // namespace lull::bench

@@ -18,7 +18,9 @@ struct Result {
   std::map<std::string, double> peers, probes;
 
   [[nodiscard]] std::optional<std::pair<std::string, double>> fastest_peer() const;
-  [[nodiscard]] double ratio() const { return fastest_peer().value_or(std::pair("", NAN)).second / lull; }
+  [[nodiscard]] double ratio() const {
+    return fastest_peer().value_or(std::pair("", NAN)).second / lull;
+  }
   [[nodiscard]] double share() const { return limit / lull; }
 };
 

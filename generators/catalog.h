@@ -20,7 +20,9 @@ struct CatalogEntry {
   bool is_default;  // in the library unless --kernels says otherwise
   bool on_cpu, on_gpu;
 
-  [[nodiscard]] bool exists_on(const Target& target) const { return target.is_gpu() ? on_gpu : on_cpu; }
+  [[nodiscard]] bool exists_on(const Target& target) const {
+    return target.is_gpu() ? on_gpu : on_cpu;
+  }
 };
 
 const std::vector<CatalogEntry>& catalog();
@@ -41,12 +43,14 @@ std::string schedule_name(const detail::KernelKey& key);
 /// `target` is a Halide target string.
 Space schedule_space(const detail::KernelKey& key, const std::string& target);
 
-inline bool prefers_cublas(const Knobs& knobs) { return knobs.contains("cublas") && knobs.at("cublas") == 1; }
+inline bool prefers_cublas(const Knobs& knobs) {
+  return knobs.contains("cublas") && knobs.at("cublas") == 1;
+}
 
 /// The algorithm's name, which its own source files start with.
 std::string_view family_name(const detail::KernelKey& key);
 
-enum class Artifact { object, assembly, loop_nest };
+enum class Artifact : std::uint8_t { object, assembly, loop_nest };
 
 struct CompileRequest {
   detail::KernelKey key;

@@ -20,7 +20,8 @@ static_assert(sizeof(detail::Buffer::Dimension) == sizeof(halide_dimension_t));
 constexpr const char* kArguments = "__user_context";
 
 Expr field(Type type, std::size_t offset) {
-  return Load::make(type, kArguments, static_cast<int>(offset / type.bytes()), {}, {}, const_true(), {});
+  return Load::make(type, kArguments, static_cast<int>(offset / type.bytes()), {}, {}, const_true(),
+                    {});
 }
 
 std::size_t offset_of(Slot slot) {
@@ -77,14 +78,17 @@ class WidenStrides : public IRMutator {
 
 class AddPrefetches : public IRMutator {
  public:
-  AddPrefetches(const ReadAhead& request, const std::map<std::string, Slot>& slots) : request_(request), slots_(slots) {}
+  AddPrefetches(const ReadAhead& request, const std::map<std::string, Slot>& slots)
+      : request_(request), slots_(slots) {}
 
  private:
   using IRMutator::visit;
 
   Expr visit(const Load* load) override {
     const Expr ahead = prefetch(load->name, load->type, load->index);
-    return ahead.defined() ? Call::make(load->type, Call::return_second, {ahead, load}, Call::Intrinsic) : load;
+    return ahead.defined()
+               ? Call::make(load->type, Call::return_second, {ahead, load}, Call::Intrinsic)
+               : load;
   }
 
   Stmt visit(const Store* store) override {
@@ -95,12 +99,16 @@ class AddPrefetches : public IRMutator {
 
   [[nodiscard]] Expr prefetch(const std::string& buffer, Type type, const Expr& index) const {
     const Ramp* lanes = index.as<Ramp>();
-    if (lanes == nullptr || !slots_.contains(buffer) || slots_.at(buffer) != request_.slot) return {};
+    if (lanes == nullptr || !slots_.contains(buffer) || slots_.at(buffer) != request_.slot)
+      return {};
     Expr distance = make_const(Int(64), request_.steps);
     if (request_.dimension > 0) {
-      distance *= cast<int64_t>(Variable::make(Int(32), buffer + ".stride." + std::to_string(request_.dimension)));
+      distance *= cast<int64_t>(
+          Variable::make(Int(32), buffer + ".stride." + std::to_string(request_.dimension)));
     }
-    return Call::make(type.element_of(), Call::prefetch, {Variable::make(Handle(), buffer), lanes->base + distance, 1, 1}, Call::Intrinsic);
+    return Call::make(type.element_of(), Call::prefetch,
+                      {Variable::make(Handle(), buffer), lanes->base + distance, 1, 1},
+                      Call::Intrinsic);
   }
 
   ReadAhead request_;
@@ -114,8 +122,8 @@ class SeparateRegisters : public IRMutator {
 
   Stmt visit(const Allocate* tile) override {
     if (tile->memory_type != MemoryType::Register) return IRMutator::visit(tile);
-    return Allocate::make(tile->name, tile->type.with_code(Type::Int), tile->memory_type, tile->extents,
-                          tile->condition, mutate(tile->body));
+    return Allocate::make(tile->name, tile->type.with_code(Type::Int), tile->memory_type,
+                          tile->extents, tile->condition, mutate(tile->body));
   }
 };
 
@@ -130,9 +138,12 @@ class Finish : public IRMutator {
     // The runtime has validated the call. Unlike no_asserts, this keeps the checks on allocations.
     Stmt result = lower_primitives(strip_asserts(body), target_, dtype_);
     if (output_.is_wide) result = with_whole_vector_masks(result);
-    result = target_.has_gpu_feature() ? without_transfers(result) : SeparateRegisters().mutate(result);
-    if (output_.is_wide && target_.has_feature(Target::CUDA)) result = with_wide_accesses(result, slots_);
-    for (const ReadAhead& request : output_.read_ahead) result = AddPrefetches(request, slots_).mutate(result);
+    result =
+        target_.has_gpu_feature() ? without_transfers(result) : SeparateRegisters().mutate(result);
+    if (output_.is_wide && target_.has_feature(Target::CUDA))
+      result = with_wide_accesses(result, slots_);
+    for (const ReadAhead& request : output_.read_ahead)
+      result = AddPrefetches(request, slots_).mutate(result);
     return WidenStrides(slots_).widen(result);
   }
 
@@ -155,8 +166,9 @@ Stmt unpack_arguments(Stmt body, const std::map<std::string, Slot>& slots) {
                          field(Int(32), offsetof(Arguments, integers) + i * sizeof(int)), body);
   }
   for (int i = 0; i < detail::kMaxParameters; ++i) {
-    body = LetStmt::make(constant_name(i),
-                         field(Float(32), offsetof(Arguments, constants) + i * sizeof(float)), body);
+    body =
+        LetStmt::make(constant_name(i),
+                      field(Float(32), offsetof(Arguments, constants) + i * sizeof(float)), body);
   }
   return body;
 }

@@ -10,7 +10,8 @@ class DropTransfers : public IRMutator {
   using IRMutator::visit;
 
   Expr visit(const Call* call) override {
-    const bool transfers = call->name == "halide_copy_to_device" || call->name == Call::buffer_set_device_dirty;
+    const bool transfers =
+        call->name == "halide_copy_to_device" || call->name == Call::buffer_set_device_dirty;
     return transfers ? make_zero(call->type) : IRMutator::visit(call);
   }
 };
@@ -21,7 +22,8 @@ class MaskWholeVectors : public IRMutator {
   // OpenCL cannot take a lane from a vector of booleans.
   static Expr first_lane(const Expr& mask) {
     const Type number = Int(32, mask.type().lanes());
-    return Shuffle::make_extract_element(Select::make(mask, make_one(number), make_zero(number)), 0) != 0;
+    return Shuffle::make_extract_element(Select::make(mask, make_one(number), make_zero(number)),
+                                         0) != 0;
   }
 
   Expr visit(const Load* load) override {
@@ -33,9 +35,10 @@ class MaskWholeVectors : public IRMutator {
 
   Stmt visit(const Store* store) override {
     if (is_const_one(store->predicate)) return IRMutator::visit(store);
-    return IfThenElse::make(first_lane(store->predicate),
-                            Store::make(store->name, mutate(store->value), store->index, store->param,
-                                        const_true(store->value.type().lanes()), store->alignment));
+    return IfThenElse::make(
+        first_lane(store->predicate),
+        Store::make(store->name, mutate(store->value), store->index, store->param,
+                    const_true(store->value.type().lanes()), store->alignment));
   }
 };
 
@@ -48,11 +51,14 @@ class WidenAccesses : public IRMutator {
   static constexpr int kBits = 8 * detail::kWideBytes;
 
   /// The index of each 128-bit word of the access, or none if it is no dense vector of an operand.
-  [[nodiscard]] std::vector<Expr> words(const std::string& buffer, Type type, const Expr& index) const {
+  [[nodiscard]] std::vector<Expr> words(const std::string& buffer, Type type,
+                                        const Expr& index) const {
     const Ramp* lanes = index.as<Ramp>();
     std::vector<Expr> indices;
-    if (lanes == nullptr || !is_const_one(lanes->stride) || !slots_.contains(buffer)) return indices;
-    for (int word = 0; word < type.bits() * type.lanes() / kBits; ++word) indices.push_back(lanes->base / (kBits / type.bits()) + word);
+    if (lanes == nullptr || !is_const_one(lanes->stride) || !slots_.contains(buffer))
+      return indices;
+    for (int word = 0; word < type.bits() * type.lanes() / kBits; ++word)
+      indices.push_back(lanes->base / (kBits / type.bits()) + word);
     return indices;
   }
 
@@ -60,8 +66,9 @@ class WidenAccesses : public IRMutator {
     std::vector<Expr> parts = words(load->name, load->type, load->index);
     if (parts.empty()) return load;
     for (Expr& part : parts) {
-      part = reinterpret(load->type.with_lanes(kBits / load->type.bits()),
-                         Load::make(UInt(kBits), load->name, part, load->image, load->param, const_true(), {}));
+      part = reinterpret(
+          load->type.with_lanes(kBits / load->type.bits()),
+          Load::make(UInt(kBits), load->name, part, load->image, load->param, const_true(), {}));
     }
     return Shuffle::make_concat(parts);
   }
@@ -75,7 +82,8 @@ class WidenAccesses : public IRMutator {
     std::vector<Stmt> stores;
     for (int word = 0; word < std::ssize(indices); ++word) {
       const Expr part = Shuffle::make_slice(Variable::make(type, name), word * lanes, 1, lanes);
-      stores.push_back(Store::make(store->name, reinterpret(UInt(kBits), part), indices[word], store->param, const_true(), {}));
+      stores.push_back(Store::make(store->name, reinterpret(UInt(kBits), part), indices[word],
+                                   store->param, const_true(), {}));
     }
     return LetStmt::make(name, mutate(store->value), Block::make(stores));
   }
@@ -89,6 +97,8 @@ Stmt without_transfers(const Stmt& body) { return DropTransfers().mutate(body); 
 
 Stmt with_whole_vector_masks(const Stmt& body) { return MaskWholeVectors().mutate(body); }
 
-Stmt with_wide_accesses(const Stmt& body, const std::map<std::string, Slot>& slots) { return WidenAccesses(slots).mutate(body); }
+Stmt with_wide_accesses(const Stmt& body, const std::map<std::string, Slot>& slots) {
+  return WidenAccesses(slots).mutate(body);
+}
 
 }  // namespace lull::generators

@@ -13,6 +13,7 @@ Halide::Internal::Stmt with_whole_vector_masks(const Halide::Internal::Stmt& bod
 
 /// Makes each vector access to an operand 128 bits wide. Halide does so only for 32-bit types, and
 /// only where it can prove the alignment that the runtime has checked.
-Halide::Internal::Stmt with_wide_accesses(const Halide::Internal::Stmt& body, const std::map<std::string, Slot>& slots);
+Halide::Internal::Stmt with_wide_accesses(const Halide::Internal::Stmt& body,
+                                          const std::map<std::string, Slot>& slots);
 
 }  // namespace lull::generators

@@ -17,7 +17,8 @@ using detail::Pass;
 
 std::vector<std::string> parts_of(const std::string& name) {
   std::vector<std::string> parts;
-  for (const auto part : name | std::views::split('.')) parts.emplace_back(part.begin(), part.end());
+  for (const auto part : name | std::views::split('.'))
+    parts.emplace_back(part.begin(), part.end());
   return parts;
 }
 
@@ -25,13 +26,16 @@ bool matches(const std::string& pattern, const CatalogEntry& entry) {
   if (pattern == "default") return entry.is_default;
   const std::vector<std::string> parts = parts_of(entry.name);
   return std::ranges::all_of(parts_of(pattern), [&](const std::string& glob) {
-    return std::ranges::any_of(parts, [&](const std::string& part) { return fnmatch(glob.c_str(), part.c_str(), 0) == 0; });
+    return std::ranges::any_of(parts, [&](const std::string& part) {
+      return fnmatch(glob.c_str(), part.c_str(), 0) == 0;
+    });
   });
 }
 
 /// Whether a call that uses `chosen` may use `helper` too.
 bool serves(const KernelKey& helper, const KernelKey& chosen) {
-  const bool is_backward = chosen.pass == Pass::backward || chosen.pass == Pass::backward_parameters;
+  const bool is_backward =
+      chosen.pass == Pass::backward || chosen.pass == Pass::backward_parameters;
   if (helper.op == Op::sum) return is_backward;
   if (helper.dtype != chosen.dtype) return false;
   if (helper.op == Op::pack) return chosen.form == Form::packed;
@@ -50,7 +54,8 @@ bool serves(const KernelKey& helper, const KernelKey& chosen) {
 
 const CatalogEntry& find_kernel(const std::string& name) {
   const auto found = std::ranges::find(catalog(), name, &CatalogEntry::name);
-  if (found == catalog().end()) throw std::invalid_argument(fmt::format("no kernel is named '{}'; see lull list", name));
+  if (found == catalog().end())
+    throw std::invalid_argument(fmt::format("no kernel is named '{}'; see lull list", name));
   return *found;
 }
 
@@ -62,13 +67,17 @@ std::vector<CatalogEntry> select_kernels(const std::vector<std::string>& pattern
       if (!pattern.empty() && matches(pattern, entry)) chosen.push_back(entry.key);
     }
     if (chosen.size() == before) {
-      throw std::invalid_argument(fmt::format(
-          "no kernel matches '{}'; give parts of the names that lull list shows, as in linear.swish", pattern));
+      throw std::invalid_argument(
+          fmt::format("no kernel matches '{}'; give parts of the names that lull list shows, as in "
+                      "linear.swish",
+                      pattern));
     }
   }
   std::vector<CatalogEntry> selection;
   std::ranges::copy_if(catalog(), std::back_inserter(selection), [&](const CatalogEntry& entry) {
-    return std::ranges::any_of(chosen, [&](const KernelKey& key) { return key.id() == entry.key.id() || serves(entry.key, key); });
+    return std::ranges::any_of(chosen, [&](const KernelKey& key) {
+      return key.id() == entry.key.id() || serves(entry.key, key);
+    });
   });
   return selection;
 }

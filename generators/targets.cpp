@@ -21,9 +21,17 @@ std::uint32_t required_features(const Halide::Target& target) {
   using enum Halide::Target::Feature;
   using namespace detail;
   const std::map<Halide::Target::Feature, CpuFeature> needs{
-      {SSE41, kSse41}, {AVX, kAvx}, {AVX2, kAvx2}, {FMA, kAvx2}, {F16C, kAvx2},
-      {AVX512, kAvx512}, {AVX512_Skylake, kAvx512}, {AVX512_Cannonlake, kCannonlake},
-      {AVX512_Zen4, kZen4}, {AVX512_Zen5, kZen5}, {AVX512_SapphireRapids, kSapphireRapids}};
+      {SSE41, kSse41},
+      {AVX, kAvx},
+      {AVX2, kAvx2},
+      {FMA, kAvx2},
+      {F16C, kAvx2},
+      {AVX512, kAvx512},
+      {AVX512_Skylake, kAvx512},
+      {AVX512_Cannonlake, kCannonlake},
+      {AVX512_Zen4, kZen4},
+      {AVX512_Zen5, kZen5},
+      {AVX512_SapphireRapids, kSapphireRapids}};
   std::uint32_t features = 0;
   for (int i = 0; i < FeatureEnd; ++i) {
     const auto feature = static_cast<Halide::Target::Feature>(i);
@@ -41,9 +49,11 @@ std::uint32_t required_features(const Halide::Target& target) {
 Target make_target(std::string name, const std::string& halide) {
   const Halide::Target target(halide);
   if (target.bits != 64 || target.os != Halide::Target::Linux) {
-    throw std::invalid_argument(fmt::format("target '{}': Lull generates for 64-bit Linux only", name));
+    throw std::invalid_argument(
+        fmt::format("target '{}': Lull generates for 64-bit Linux only", name));
   }
-  if (target.has_gpu_feature()) throw std::invalid_argument(fmt::format("target '{}': for a GPU, name the target cuda", name));
+  if (target.has_gpu_feature())
+    throw std::invalid_argument(fmt::format("target '{}': for a GPU, name the target cuda", name));
   return {std::move(name), target.to_string(), system_of(target), required_features(target)};
 }
 
@@ -61,10 +71,12 @@ std::string Target::default_compiler() const {
     const char* chosen = std::getenv("CXX");
     return chosen != nullptr && *chosen != '\0' ? chosen : "c++";
   }
-  const std::map<Halide::Target::Arch, std::string> prefixes{
-      {Halide::Target::X86, "x86_64"}, {Halide::Target::ARM, "aarch64"}, {Halide::Target::RISCV, "riscv64"}};
+  const std::map<Halide::Target::Arch, std::string> prefixes{{Halide::Target::X86, "x86_64"},
+                                                             {Halide::Target::ARM, "aarch64"},
+                                                             {Halide::Target::RISCV, "riscv64"}};
   const auto prefix = prefixes.find(Halide::Target(halide).arch);
-  if (prefix == prefixes.end()) throw std::invalid_argument("name a compiler for " + system + " with --cxx");
+  if (prefix == prefixes.end())
+    throw std::invalid_argument("name a compiler for " + system + " with --cxx");
   return prefix->second + "-linux-gnu-g++";
 }
 
@@ -85,7 +97,8 @@ const std::vector<Target>& known_targets() {
 Target find_target(const std::string& name) {
   std::string names = "host";
   for (const Target& target : known_targets()) {
-    if (name == "host" ? !target.is_gpu() && target.runs_here() : target.name == name) return target;
+    if (name == "host" ? !target.is_gpu() && target.runs_here() : target.name == name)
+      return target;
     names += ", " + target.name;
   }
   if (name == "host") return make_target(host_system(), host_system());

@@ -21,7 +21,8 @@ constexpr float kF16Rebias = 0x1p112F;
 double decode_f16(std::uint32_t bits) {
   const bool is_special = (bits & 0x7c00U) == 0x7c00U;
   const std::uint32_t wide = (bits & 0x8000U) << 16U | (bits & 0x7fffU) << 13U;
-  return is_special ? std::bit_cast<float>(wide | 0x7f800000U) : std::bit_cast<float>(wide) * kF16Rebias;
+  return is_special ? std::bit_cast<float>(wide | 0x7f800000U)
+                    : std::bit_cast<float>(wide) * kF16Rebias;
 }
 
 std::uint16_t encode_f16(float value) {
@@ -34,7 +35,8 @@ template <class Body>
 void in_parts(std::int64_t count, const Body& body) {
   if (count < 1 << 24) return body(0, count);
   std::vector<std::jthread> threads;
-  for (int i = 0, parts = core_count(); i < parts; ++i) threads.emplace_back(body, count * i / parts, count * (i + 1) / parts);
+  for (int i = 0, parts = core_count(); i < parts; ++i)
+    threads.emplace_back(body, count * i / parts, count * (i + 1) / parts);
 }
 
 constexpr std::byte kPoison{0xff};  // NaN in every type
@@ -51,7 +53,8 @@ Array::Array(const Call& call, std::vector<std::int64_t> shape, DType dtype, int
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   const std::size_t inner = (used + page - 1) / page * page;
   const std::size_t length = inner + 2 * page;
-  void* mapping = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* mapping =
+      mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) throw std::bad_alloc();
   mapping_ = {mapping, [length](void* start) { munmap(start, length); }};
   std::byte* start = static_cast<std::byte*>(mapping) + page;
@@ -76,7 +79,10 @@ void Array::download() const {
   gpu::wait();
 }
 
-Tensor Array::tensor() const { return Tensor(device_data_ != nullptr ? device_data_ : bytes_.data(), dtype_, Shape(shape_)).with_row_stride(stride_); }
+Tensor Array::tensor() const {
+  return Tensor(device_data_ != nullptr ? device_data_ : bytes_.data(), dtype_, Shape(shape_))
+      .with_row_stride(stride_);
+}
 
 double Array::read(std::int64_t offset) const {
   if (dtype_ == DType::f32) return reinterpret_cast<const float*>(bytes_.data())[offset];
@@ -96,21 +102,24 @@ void Array::write(std::int64_t offset, double value) {
 
 void Array::fill(std::uint64_t seed, double low, double high) {
   in_parts(size_, [&](std::int64_t first, std::int64_t end) {
-  for (std::int64_t i = first; i < end; ++i) {
-    std::uint64_t bits = (seed + i) * 0x9e3779b97f4a7c15U;  // a multiplicative hash, twice
-    bits = (bits ^ bits >> 32U) * 0xd6e8feb86659fd93U;
-    set(i, low + (high - low) * 0x1p-32 * static_cast<std::uint32_t>(bits >> 32U));
-  }
+    for (std::int64_t i = first; i < end; ++i) {
+      std::uint64_t bits = (seed + i) * 0x9e3779b97f4a7c15U;  // a multiplicative hash, twice
+      bits = (bits ^ bits >> 32U) * 0xd6e8feb86659fd93U;
+      set(i, low + (high - low) * 0x1p-32 * static_cast<std::uint32_t>(bits >> 32U));
+    }
   });
 }
 
 void Array::poison() {
-  in_parts(std::ssize(bytes_), [&](std::int64_t first, std::int64_t end) { std::fill(bytes_.data() + first, bytes_.data() + end, kPoison); });
+  in_parts(std::ssize(bytes_), [&](std::int64_t first, std::int64_t end) {
+    std::fill(bytes_.data() + first, bytes_.data() + end, kPoison);
+  });
 }
 
 bool Array::gaps_are_untouched() const {
   const std::size_t element = size_of(dtype_);
-  for (std::size_t gap = width_ * element; stride_ > width_ && gap < bytes_.size(); gap += stride_ * element) {
+  for (std::size_t gap = width_ * element; stride_ > width_ && gap < bytes_.size();
+       gap += stride_ * element) {
     const auto between = bytes_.subspan(gap, (stride_ - width_) * element);
     if (std::ranges::count(between, kPoison) != std::ssize(between)) return false;
   }

@@ -8,8 +8,9 @@
 
 namespace lull::harness {
 
-/// An operand with its memory, indexed in logical row-major order. Starts as all NaN, gaps included.
-/// With the call's guard_pages, the page on one side of it faults: which side depends on the seed.
+/// An operand with its memory, indexed in logical row-major order. Starts as all NaN, gaps
+/// included. With the call's guard_pages, the page on one side of it faults: which side depends on
+/// the seed.
 class Array {
  public:
   Array(const Call& call, std::vector<std::int64_t> shape, DType dtype, int row_padding);

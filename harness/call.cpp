@@ -13,17 +13,19 @@ using detail::ShapeClass;
 std::string Call::shape_text() const { return fmt::format("{}", fmt::join(shape, "x")); }
 
 std::string Call::describe() const {
-  return fmt::format(
-      "{} {} {} {} {} ({}, {} parameters{}{}, omitted {:#b}, padding {}, seed {})", name_of(op),
-      name_of(phase), activation, name_of(dtype), shape_text(),
-      is_product() ? name_of(weights) : layout == Layout::channels_first ? "channels_first" : "channels_last",
-      name_of(parameters), parameter_gradients ? " with gradients" : "", bias ? ", bias" : "", omitted,
-      row_padding, seed);
+  return fmt::format("{} {} {} {} {} ({}, {} parameters{}{}, omitted {:#b}, padding {}, seed {})",
+                     name_of(op), name_of(phase), activation, name_of(dtype), shape_text(),
+                     is_product()                       ? name_of(weights)
+                     : layout == Layout::channels_first ? "channels_first"
+                                                        : "channels_last",
+                     name_of(parameters), parameter_gradients ? " with gradients" : "",
+                     bias ? ", bias" : "", omitted, row_padding, seed);
 }
 
 std::optional<KernelKey> parse_key(std::string_view name) {
   std::vector<std::string_view> parts;
-  for (const auto part : name | std::views::split('.')) parts.emplace_back(part.begin(), part.end());
+  for (const auto part : name | std::views::split('.'))
+    parts.emplace_back(part.begin(), part.end());
   if (parts.size() != 6) return std::nullopt;
   const auto op = parse<Op>(parts[0]);
   const auto pass = parse<Pass>(parts[1]);
@@ -44,7 +46,9 @@ class Dice {
     return low + static_cast<std::int64_t>(random_() % (high - low + 1));
   }
   /// Favours small sizes, where most tails are.
-  std::int64_t size(std::int64_t low, std::int64_t high) { return between(low, between(low, high)); }
+  std::int64_t size(std::int64_t low, std::int64_t high) {
+    return between(low, between(low, high));
+  }
   bool coin() { return between(0, 1) == 1; }
   template <class Value>
   Value one_of(std::initializer_list<Value> values) {
@@ -55,21 +59,29 @@ class Dice {
   std::mt19937_64& random_;
 };
 
-void shape_product(Call& call, const KernelKey& key, Dice& dice) {
-  using enum ShapeClass;
-  const ShapeClass wanted = key.shape_class == aligned ? general : key.shape_class;
-  const std::int64_t rows = wanted == one_row    ? 1
-                            : wanted == few_rows ? dice.between(2, detail::kFewRows)
-                            : wanted == some_rows ? dice.between(detail::kFewRows + 1, detail::kSomeRows)
-                            : wanted == deep     ? dice.between(1, 9)
-                                                 : dice.size(detail::kSomeRows + 1, 80);
-  const std::int64_t depth = wanted == deep      ? detail::kDeepDepth + dice.between(1, 600)
-                             : wanted == shallow ? dice.size(1, detail::kDepthBlock)
-                                                 : dice.size(wanted == general ? detail::kDepthBlock + 1 : 1, 800);
-  const std::int64_t outputs = dice.size(1, wanted == deep ? 40 : 300);
+/// Rows, terms and outputs of a product in the class.
+std::array<std::int64_t, 3> product_sizes(ShapeClass wanted, Dice& dice) {
+  using namespace detail;
+  switch (wanted) {
+    case ShapeClass::one_row: return {1, dice.size(1, 800), dice.size(1, 300)};
+    case ShapeClass::few_rows:
+      return {dice.between(2, kFewRows), dice.size(1, 800), dice.size(1, 300)};
+    case ShapeClass::some_rows:
+      return {dice.between(kFewRows + 1, kSomeRows), dice.size(1, 800), dice.size(1, 300)};
+    case ShapeClass::shallow:
+      return {dice.size(kSomeRows + 1, 80), dice.size(1, kDepthBlock), dice.size(1, 300)};
+    case ShapeClass::deep:
+      return {dice.between(1, 9), kDeepDepth + dice.between(1, 600), dice.size(1, 40)};
+    default:
+      return {dice.size(kSomeRows + 1, 80), dice.size(kDepthBlock + 1, 800), dice.size(1, 300)};
+  }
+}
 
+void shape_product(Call& call, const KernelKey& key, Dice& dice) {
+  const auto [rows, depth, outputs] = product_sizes(key.shape_class, dice);
   call.shape = {rows, depth, outputs};
-  call.parameters = dice.one_of({ParameterKind::constant, ParameterKind::scalar, ParameterKind::per_channel});
+  call.parameters =
+      dice.one_of({ParameterKind::constant, ParameterKind::scalar, ParameterKind::per_channel});
   call.bias = key.form == Form::columns || dice.coin();
   if (call.phase == Phase::forward && dice.coin()) call.phase = Phase::training;
   if (key.op != Op::pack) call.packed_from = dice.one_of({Form::out_in, Form::in_out});
@@ -88,11 +100,13 @@ void shape_elementwise(Call& call, const KernelKey& key, Dice& dice) {
   if (key.form == Form::rows) {
     call.layout = Layout::channels_first;
     call.parameters = dice.one_of({constant, scalar, per_channel, per_channel});
-    call.shape = {dice.size(1, 4), dice.size(2, 9), dice.size(1, 3), dice.size(2, dice.coin() ? 40 : 5000)};
+    call.shape = {dice.size(1, 4), dice.size(2, 9), dice.size(1, 3),
+                  dice.size(2, dice.coin() ? 40 : 5000)};
   } else {
     call.layout = dice.one_of({Layout::channels_first, Layout::channels_last});
-    call.parameters = call.layout == Layout::channels_last ? dice.one_of({per_channel, per_channel, trailing, mixed})
-                                                           : dice.one_of({trailing, mixed});
+    call.parameters = call.layout == Layout::channels_last
+                          ? dice.one_of({per_channel, per_channel, trailing, mixed})
+                          : dice.one_of({trailing, mixed});
     call.shape = {dice.size(1, 70), dice.size(2, 4), dice.size(2, dice.coin() ? 40 : 1300)};
   }
 }
@@ -142,7 +156,8 @@ Call random_call_for(const KernelKey& key, std::mt19937_64& random, bool for_gpu
   if (key.shape_class == ShapeClass::streaming) {
     call.shape[0] += detail::kStreamingElements / (call.shape[1] * call.shape[2]);
   }
-  if (for_gpu && key.pass == Pass::input_gradient) call.packed_from = Form::in_out;  // packing keeps the layout
+  if (for_gpu && key.pass == Pass::input_gradient)
+    call.packed_from = Form::in_out;  // packing keeps the layout
   if (key.shape_class == ShapeClass::aligned || (for_gpu && key.uses_dots())) {
     const bool is_depth = key.uses_dots() && key.pass == Pass::forward;
     std::int64_t& width = is_depth ? call.shape[1] : call.shape.back();

@@ -28,7 +28,8 @@ constexpr auto names_of(Phase /*tag*/) {
   return std::to_array<std::string_view>({"forward", "training", "backward"});
 }
 constexpr auto names_of(ParameterKind /*tag*/) {
-  return std::to_array<std::string_view>({"constant", "scalar", "per_channel", "trailing", "mixed"});
+  return std::to_array<std::string_view>(
+      {"constant", "scalar", "per_channel", "trailing", "mixed"});
 }
 using detail::name_of;
 using detail::names_of;
@@ -37,7 +38,8 @@ template <class Enum>
 std::optional<Enum> parse(std::string_view name) {
   const auto names = names_of(Enum{});
   const auto found = std::ranges::find(names, name);
-  return found == names.end() ? std::nullopt : std::optional(static_cast<Enum>(found - names.begin()));
+  return found == names.end() ? std::nullopt
+                              : std::optional(static_cast<Enum>(found - names.begin()));
 }
 
 struct Call {

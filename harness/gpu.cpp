@@ -7,18 +7,9 @@ namespace {
 
 using detail::CudaDriver;
 
-template <class Body>
-auto translated(const Body& body) {
-  try {
-    return body();
-  } catch (const detail::Failure& failure) {
-    throw std::runtime_error(failure.message);
-  }
-}
-
 template <class... Argument>
 void call(const char* function, Argument... arguments) {
-  translated([&] { CudaDriver::Function<Argument...>(CudaDriver::get().library, function)(arguments...); });
+  CudaDriver::Function<Argument...>(CudaDriver::get().library, function)(arguments...);
 }
 
 /// The first argument of `create` receives the handle.
@@ -50,7 +41,8 @@ CUstream_st* stream() {
   call("cuCtxSetCurrent", primary);
   static CUstream_st* const created = [] {
     CUstream_st* handle = nullptr;
-    call("cuStreamCreate", &handle, 1U);  // non-blocking, so that work sent to the wrong stream races
+    call("cuStreamCreate", &handle,
+         1U);  // non-blocking, so that work sent to the wrong stream races
     return handle;
   }();
   return created;
@@ -62,7 +54,9 @@ std::string name() {
   return text.data();
 }
 
-std::shared_ptr<void> allocate(std::size_t bytes) { return make("cuMemAlloc_v2", "cuMemFree_v2", std::max<std::size_t>(bytes, 1)); }
+std::shared_ptr<void> allocate(std::size_t bytes) {
+  return make("cuMemAlloc_v2", "cuMemFree_v2", std::max<std::size_t>(bytes, 1));
+}
 
 std::shared_ptr<void> allocate_managed(std::size_t bytes) {
   return make("cuMemAllocManaged", "cuMemFree_v2", std::max<std::size_t>(bytes, 1), 1U);

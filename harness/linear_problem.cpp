@@ -12,13 +12,17 @@ class LinearProblem : public Problem {
         in_(call.shape.at(1)),
         out_(call.shape.at(2)),
         is_gated_(call.op == Op::gated_linear),
-        by_output_((call.weights == Form::packed ? call.packed_from : call.weights) == Form::out_in),
+        by_output_((call.weights == Form::packed ? call.packed_from : call.weights) ==
+                   Form::out_in),
         x_(add_input("x", {rows_, in_}, -2, 2)) {
     const double spread = 3 / std::sqrt(static_cast<double>(in_ + 1));
     for (Side& side : sides()) {
       side.suffix = &side == sides_.data() ? "" : "_up";
-      side.values = &add_input("weight" + side.suffix, by_output_ ? std::vector{out_, in_} : std::vector{in_, out_}, -spread, spread);
-      side.plain = {side.values->tensor(), by_output_ ? WeightLayout::out_in : WeightLayout::in_out};
+      side.values =
+          &add_input("weight" + side.suffix,
+                     by_output_ ? std::vector{out_, in_} : std::vector{in_, out_}, -spread, spread);
+      side.plain = {side.values->tensor(),
+                    by_output_ ? WeightLayout::out_in : WeightLayout::in_out};
       side.weight = call.weights == Form::packed ? Weight(side.packed) : side.plain;
     }
     if (call.phase == Phase::backward) {
@@ -55,7 +59,9 @@ class LinearProblem : public Problem {
   }
 
   /// In 16 bits, a product and the gradient of a pre-activation are rounded before they are used.
-  [[nodiscard]] Approx stored(const Approx& value) const { return {value.value, value.tolerance(call.dtype)}; }
+  [[nodiscard]] Approx stored(const Approx& value) const {
+    return {value.value, value.tolerance(call.dtype)};
+  }
 
   [[nodiscard]] Approx pre_activation(const Side& side, std::int64_t i) const {
     const auto [row, out] = std::div(i, out_);
@@ -76,7 +82,8 @@ class LinearProblem : public Problem {
         bias[s] = side.bias->tensor();
       }
       if (call.phase == Phase::training) {
-        saved[s] = add_output("saved" + side.suffix, {rows_, out_}, cost, [this, &side](auto i) { return pre_activation(side, i); });
+        saved[s] = add_output("saved" + side.suffix, {rows_, out_}, cost,
+                              [this, &side](auto i) { return pre_activation(side, i); });
       }
     }
     add_parameters({rows_, out_}, [this](auto i) { return pre_activation(sides_[0], i); }, {});
@@ -85,12 +92,15 @@ class LinearProblem : public Problem {
     });
 
     if (is_gated_) {
-      run_ = [this, in = GatedLinearInputs{x_.tensor(), sides_[0].weight, sides_[1].weight, bias[0], bias[1]},
+      run_ = [this,
+              in = GatedLinearInputs{x_.tensor(), sides_[0].weight, sides_[1].weight, bias[0],
+                                     bias[1]},
               out = GatedLinearOutputs{y, saved[0], saved[1]}](Context& context) {
         return gated_linear(context, in, activation_, out);
       };
     } else {
-      run_ = [this, in = LinearInputs{x_.tensor(), sides_[0].weight, bias[0]}, out = LinearOutputs{y, saved[0]}](Context& context) {
+      run_ = [this, in = LinearInputs{x_.tensor(), sides_[0].weight, bias[0]},
+              out = LinearOutputs{y, saved[0]}](Context& context) {
         return linear(context, in, activation_, out);
       };
     }
@@ -103,7 +113,9 @@ class LinearProblem : public Problem {
   Approx dz(Side& side, std::int64_t i) {
     side.dz.resize(rows_ * out_);
     std::optional<Approx>& known = side.dz[i];
-    if (!known) known = &side == sides_.data() ? upstream(i) * point(i).slope : Approx{(*dy_)[i]} * point(i).value;
+    if (!known)
+      known = &side == sides_.data() ? upstream(i) * point(i).slope
+                                     : Approx{(*dy_)[i]} * point(i).value;
     return *known;
   }
 
@@ -111,7 +123,8 @@ class LinearProblem : public Problem {
     const auto [row, k] = std::div(i, in_);
     Total total;
     for (Side& side : sides()) {
-      for (std::int64_t out = 0; out < out_; ++out) total.add(times(stored(dz(side, row * out_ + out)), {weight(side, out, k)}));
+      for (std::int64_t out = 0; out < out_; ++out)
+        total.add(times(stored(dz(side, row * out_ + out)), {weight(side, out, k)}));
       if (is_gated_ && &side == sides_.data()) total.add({0, stored({total.result().value}).error});
     }
     return total.result();
@@ -130,27 +143,37 @@ class LinearProblem : public Problem {
   void set_up_backward() {
     dy_ = &add_input("dy", {rows_, out_}, -1, 1);
     const double column_cost = kActivationCost * static_cast<double>(rows_);
-    const Tensor dx_tensor = add_gradient("dx", {rows_, in_}, kActivationCost * static_cast<double>(out_), [this](auto i) { return dx(i); });
+    const Tensor dx_tensor =
+        add_gradient("dx", {rows_, in_}, kActivationCost * static_cast<double>(out_),
+                     [this](auto i) { return dx(i); });
     std::array<Tensor, 2> saved, dweight, dbias;
     for (std::size_t s = 0; s < sides().size(); ++s) {
       Side& side = sides_[s];
       side.saved = &add_input("saved" + side.suffix, {rows_, out_}, -4, 4);
       saved[s] = side.saved->tensor();
-      dweight[s] = add_gradient("dweight" + side.suffix, side.values->shape(), column_cost, [this, &side](auto i) {
-        return by_output_ ? over_rows(side, i / in_, i % in_) : over_rows(side, i % out_, i / out_);
-      });
+      dweight[s] = add_gradient("dweight" + side.suffix, side.values->shape(), column_cost,
+                                [this, &side](auto i) {
+                                  return by_output_ ? over_rows(side, i / in_, i % in_)
+                                                    : over_rows(side, i % out_, i / out_);
+                                });
       if (!call.bias) continue;
-      dbias[s] = add_gradient("dbias" + side.suffix, {out_}, column_cost, [this, &side](auto i) { return over_rows(side, i, {}); }, /*is_f32=*/true);
+      dbias[s] = add_gradient(
+          "dbias" + side.suffix, {out_}, column_cost,
+          [this, &side](auto i) { return over_rows(side, i, {}); }, /*is_f32=*/true);
     }
-    add_parameters({rows_, out_}, [this](auto i) { return Approx{(*sides_[0].saved)[i]}; }, [this](auto i) { return upstream(i); });
+    add_parameters(
+        {rows_, out_}, [this](auto i) { return Approx{(*sides_[0].saved)[i]}; },
+        [this](auto i) { return upstream(i); });
 
     if (is_gated_) {
-      run_ = [this, in = GatedLinearBackwardInputs{x_.tensor(), sides_[0].weight, sides_[1].weight, saved[0], saved[1], dy_->tensor()},
-              out = GatedLinearGradients{dx_tensor, dweight[0], dweight[1], dbias[0], dbias[1]}](Context& context) {
-        return gated_linear_backward(context, in, activation_, out);
-      };
+      run_ = [this,
+              in = GatedLinearBackwardInputs{x_.tensor(), sides_[0].weight, sides_[1].weight,
+                                             saved[0], saved[1], dy_->tensor()},
+              out = GatedLinearGradients{dx_tensor, dweight[0], dweight[1], dbias[0], dbias[1]}](
+                 Context& context) { return gated_linear_backward(context, in, activation_, out); };
     } else {
-      run_ = [this, in = LinearBackwardInputs{x_.tensor(), sides_[0].weight, saved[0], dy_->tensor()},
+      run_ = [this,
+              in = LinearBackwardInputs{x_.tensor(), sides_[0].weight, saved[0], dy_->tensor()},
               out = LinearGradients{dx_tensor, dweight[0], dbias[0]}](Context& context) {
         return linear_backward(context, in, activation_, out);
       };
@@ -166,6 +189,8 @@ class LinearProblem : public Problem {
 
 }  // namespace
 
-std::unique_ptr<Problem> make_linear_problem(const Call& call) { return std::make_unique<LinearProblem>(call); }
+std::unique_ptr<Problem> make_linear_problem(const Call& call) {
+  return std::make_unique<LinearProblem>(call);
+}
 
 }  // namespace lull::harness

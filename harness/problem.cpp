@@ -8,7 +8,8 @@ namespace lull::harness {
 namespace {
 
 std::int64_t product_from(const std::vector<std::int64_t>& shape, std::size_t axis) {
-  return std::reduce(shape.begin() + static_cast<std::ptrdiff_t>(axis), shape.end(), std::int64_t{1}, std::multiplies());
+  return std::reduce(shape.begin() + static_cast<std::ptrdiff_t>(axis), shape.end(),
+                     std::int64_t{1}, std::multiplies());
 }
 
 }  // namespace
@@ -16,7 +17,8 @@ std::int64_t product_from(const std::vector<std::int64_t>& shape, std::size_t ax
 std::size_t digest(const std::map<std::string, Array>& arrays) {
   std::size_t hash = 0;
   for (const auto& [name, array] : arrays) {
-    const std::string_view bytes(reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size());
+    const std::string_view bytes(reinterpret_cast<const char*>(array.bytes().data()),
+                                 array.bytes().size());
     hash = hash * 31 + std::hash<std::string_view>{}(bytes);
   }
   return hash;
@@ -29,10 +31,14 @@ std::unique_ptr<Problem> Problem::make(const Call& call) {
 Problem::Problem(const Call& description)
     : call(description), reference(reference_for(call.activation)), activation_{reference.name} {}
 
-Array& Problem::add_input(const std::string& name, std::vector<std::int64_t> shape, double low, double high, bool is_f32) {
-  Array& array = inputs.try_emplace(name, call, std::move(shape), is_f32 ? DType::f32 : call.dtype,
-                                    is_f32 ? 0 : call.row_padding).first->second;
-  if (call.memory != Memory::untouched) array.fill(call.seed + (std::uint64_t{ActivationView::Name(name).hash} << 32U), low, high);
+Array& Problem::add_input(const std::string& name, std::vector<std::int64_t> shape, double low,
+                          double high, bool is_f32) {
+  Array& array = inputs
+                     .try_emplace(name, call, std::move(shape), is_f32 ? DType::f32 : call.dtype,
+                                  is_f32 ? 0 : call.row_padding)
+                     .first->second;
+  if (call.memory != Memory::untouched)
+    array.fill(call.seed + (std::uint64_t{ActivationView::Name(name).hash} << 32U), low, high);
   return array;
 }
 
@@ -40,8 +46,10 @@ Tensor Problem::add_output(const std::string& name, std::vector<std::int64_t> sh
                            Expectation expectation, bool is_f32) {
   expected_[name] = {cost, std::move(expectation)};
   // Rows of outputs are spaced unlike those of inputs, so that a borrowed stride shows.
-  return outputs.try_emplace(name, call, std::move(shape), is_f32 ? DType::f32 : call.dtype,
-                             is_f32 ? 0 : 2 * call.row_padding).first->second.tensor();
+  return outputs
+      .try_emplace(name, call, std::move(shape), is_f32 ? DType::f32 : call.dtype,
+                   is_f32 ? 0 : 2 * call.row_padding)
+      .first->second.tensor();
 }
 
 Tensor Problem::add_gradient(const std::string& name, std::vector<std::int64_t> shape, double cost,
@@ -50,10 +58,12 @@ Tensor Problem::add_gradient(const std::string& name, std::vector<std::int64_t> 
   return add_output(name, std::move(shape), cost, std::move(expectation), is_f32);
 }
 
-void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation input, Expectation upstream) {
+void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation input,
+                             Expectation upstream) {
   activation_input_ = std::move(input);
   const std::int64_t size = product_from(shape, 0);
-  const std::size_t axis = call.layout == Layout::channels_first && shape.size() > 1 ? 1 : shape.size() - 1;
+  const std::size_t axis =
+      call.layout == Layout::channels_first && shape.size() > 1 ? 1 : shape.size() - 1;
 
   for (std::size_t i = 0; i < reference.parameters.size(); ++i) {
     const auto [name, usual, low, high] = reference.parameters[i];
@@ -67,8 +77,10 @@ void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation
       own = {shape[axis]};
       place.inner = product_from(shape, axis + 1);
     } else if (kind == ParameterKind::trailing) {
-      own.assign(shape.begin() + static_cast<std::ptrdiff_t>((call.seed / 16 + i) % shape.size()), shape.end());
-      if (own.size() == 1) own.insert(own.begin(), 1);  // a 1-D parameter would run along the channels
+      own.assign(shape.begin() + static_cast<std::ptrdiff_t>((call.seed / 16 + i) % shape.size()),
+                 shape.end());
+      if (own.size() == 1)
+        own.insert(own.begin(), 1);  // a 1-D parameter would run along the channels
     }
     place.argument = usual;
     if (kind != ParameterKind::constant) {
@@ -77,7 +89,9 @@ void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation
     }
     activation_.parameters[i] = &place.argument;
 
-    if (call.phase != Phase::backward || !call.parameter_gradients || static_cast<int>(i) >= reference.trainable) continue;
+    if (call.phase != Phase::backward || !call.parameter_gradients ||
+        static_cast<int>(i) >= reference.trainable)
+      continue;
     const std::int64_t count = product_from(own, 0);
     const auto gradient = [=, this, inner = place.inner](std::int64_t at) {
       Total total;
@@ -89,7 +103,8 @@ void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation
       return total.result();
     };
     const double cost = kActivationCost * static_cast<double>(size) / static_cast<double>(count);
-    place.argument.gradient = add_gradient(fmt::format("d{}", name), own, cost, gradient, /*is_f32=*/true);
+    place.argument.gradient =
+        add_gradient(fmt::format("d{}", name), own, cost, gradient, /*is_f32=*/true);
   }
 }
 
@@ -109,7 +124,8 @@ std::optional<std::string> Problem::check_output(const std::string& name, double
 
   // A step that shares no factor with the size reaches every position within tiles and rows.
   const double affordable = std::max(effort / std::max(cost, 1.0), 2.0);
-  auto step = static_cast<std::int64_t>(std::max(static_cast<double>(array.size()) / affordable, 1.0));
+  auto step =
+      static_cast<std::int64_t>(std::max(static_cast<double>(array.size()) / affordable, 1.0));
   while (step > 1 && std::gcd(step, array.size()) != 1) ++step;
 
   for (std::int64_t i = array.size() - 1, sample = i; i >= 0; --i) {

@@ -35,9 +35,13 @@ class Problem {
   [[nodiscard]] std::optional<std::string> check(double effort = INFINITY) const;
 
   /// What the reference gives for one element of an output.
-  [[nodiscard]] Approx expected(const std::string& name, std::int64_t index) const { return expected_.at(name).at(index); }
+  [[nodiscard]] Approx expected(const std::string& name, std::int64_t index) const {
+    return expected_.at(name).at(index);
+  }
 
-  Array& operator[](const std::string& name) { return inputs.contains(name) ? inputs.at(name) : outputs.at(name); }
+  Array& operator[](const std::string& name) {
+    return inputs.contains(name) ? inputs.at(name) : outputs.at(name);
+  }
 
   const Call call;
   const Reference& reference;
@@ -50,7 +54,8 @@ class Problem {
   explicit Problem(const Call& description);
   virtual Status pack(Context& /*context*/) { return {}; }
 
-  Array& add_input(const std::string& name, std::vector<std::int64_t> shape, double low, double high, bool is_f32 = false);
+  Array& add_input(const std::string& name, std::vector<std::int64_t> shape, double low,
+                   double high, bool is_f32 = false);
   Tensor add_output(const std::string& name, std::vector<std::int64_t> shape, double cost,
                     Expectation expectation, bool is_f32 = false);
 
@@ -60,7 +65,8 @@ class Problem {
 
   /// Makes the activation's parameters for an input of `shape`, and their gradients if wanted.
   /// `input` gives the activation's input at an element, and `upstream` the gradient of its result.
-  void add_parameters(const std::vector<std::int64_t>& shape, Expectation input, Expectation upstream);
+  void add_parameters(const std::vector<std::int64_t>& shape, Expectation input,
+                      Expectation upstream);
 
   /// The activation at an element of its input.
   [[nodiscard]] Point point(std::int64_t index) const;
@@ -79,7 +85,8 @@ class Problem {
     Expectation at;
   };
 
-  [[nodiscard]] std::optional<std::string> check_output(const std::string& name, double effort) const;
+  [[nodiscard]] std::optional<std::string> check_output(const std::string& name,
+                                                        double effort) const;
 
   std::array<ParameterPlace, ActivationView::kMaxParameters> parameters_;
   Expectation activation_input_;

@@ -32,7 +32,8 @@ void execute(const Command& command) {
 Process::Process(const std::function<void()>& body, bool with_errors) {
   std::array<int, 2> ends{};
   std::fflush(nullptr);
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 || (pid_ = fork()) < 0) {
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) pid_ = fork();
+  if (pid_ < 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a process");
   }
   if (pid_ > 0) {
@@ -77,10 +78,12 @@ std::optional<std::string> Process::read_line(double seconds) {
   while ((end = pending_.find('\n')) == std::string::npos) {
     pollfd waiting{socket_, POLLIN, 0};
     const double left = std::max(seconds - watch.seconds(), 0.0);
-    if (poll(&waiting, 1, static_cast<int>(1000 * left)) == 0) throw ProcessError("ran out of time");
+    if (poll(&waiting, 1, static_cast<int>(1000 * left)) == 0)
+      throw ProcessError("ran out of time");
     std::array<char, 4096> chunk{};
     const ssize_t count = read(socket_, chunk.data(), chunk.size());
-    if (count <= 0) return pending_.empty() ? std::nullopt : std::optional(std::exchange(pending_, ""));
+    if (count <= 0)
+      return pending_.empty() ? std::nullopt : std::optional(std::exchange(pending_, ""));
     pending_.append(chunk.data(), count);
   }
   std::string line = pending_.substr(0, end);
@@ -98,7 +101,8 @@ std::string Process::ask(const std::string& line, double seconds) {
 std::string Process::finish(double seconds) {
   const Stopwatch watch;
   std::string output;
-  while (const auto line = read_line(seconds - watch.seconds())) output += (output.empty() ? "" : "\n") + *line;
+  while (const auto line = read_line(seconds - watch.seconds()))
+    output += (output.empty() ? "" : "\n") + *line;
   if (const auto failure = wait()) throw ProcessError(output.empty() ? *failure : output);
   return output;
 }
@@ -113,9 +117,11 @@ std::string cpu_model() {
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line) && !line.empty();) {
     const std::size_t colon = line.find(": ");
-    if (colon != std::string::npos) fields[line.substr(0, line.find_first_of("\t:"))] = line.substr(colon + 2);
+    if (colon != std::string::npos)
+      fields[line.substr(0, line.find_first_of("\t:"))] = line.substr(colon + 2);
   }
-  return fmt::format("{} {}{} {}{}", fields["model name"], fields["cpu family"], fields["CPU implementer"], fields["model"], fields["CPU part"]);
+  return fmt::format("{} {}{} {}{}", fields["model name"], fields["cpu family"],
+                     fields["CPU implementer"], fields["model"], fields["CPU part"]);
 }
 
 int core_count() {
@@ -133,7 +139,8 @@ void run_jobs(const std::vector<std::function<void()>>& jobs, double seconds_eac
   };
   std::list<Running> running;
   for (std::size_t next = 0; next < jobs.size() || !running.empty();) {
-    for (; next < jobs.size() && std::ssize(running) < core_count(); ++next) running.emplace_back(next, jobs[next]);
+    for (; next < jobs.size() && std::ssize(running) < core_count(); ++next)
+      running.emplace_back(next, jobs[next]);
 
     std::vector<pollfd> waiting;
     for (const Running& job : running) waiting.push_back({job.process.descriptor(), POLLIN, 0});

@@ -61,7 +61,8 @@ int core_count();
 
 /// Runs each job in a fork of its own, core_count() at a time, and reports each as it ends: with
 /// nothing on success, or else with the reason.
-void run_jobs(const std::vector<std::function<void()>>& jobs, double seconds_each,
-              const std::function<void(std::size_t job, const std::optional<std::string>& error)>& done);
+void run_jobs(
+    const std::vector<std::function<void()>>& jobs, double seconds_each,
+    const std::function<void(std::size_t job, const std::optional<std::string>& error)>& done);
 
 }  // namespace lull::harness

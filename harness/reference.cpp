@@ -82,8 +82,9 @@ Point hesitation(double x, const ParameterValues& parameters) {
 
   const Approx value{x + alpha * d, ulps(4, (1 + abs(alpha)) * x)};
   if (abs(u) >= 0x1p22) return {value, any_slope, {{{0, kAny}, {0, kAny}}}};
-  const double dbeta_error = abs(u) < 0.1 ? 1e-4 * std::numbers::pi * abs(alpha) * x * x * (abs(phase.sin) + abs(u))
-                                          : ulps(8, alpha * std::max(abs(x), 1 / abs(kTwoPi * beta)) / beta);
+  const double dbeta_error =
+      abs(u) < 0.1 ? 1e-4 * std::numbers::pi * abs(alpha) * x * x * (abs(phase.sin) + abs(u))
+                   : ulps(8, alpha * std::max(abs(x), 1 / abs(kTwoPi * beta)) / beta);
   // Stricter than the promise near β = 0, where the formula's terms grow without bound.
   const double d_error = ulps(8, std::min(abs(x), 1 / abs(kTwoPi * beta)));
   return {value,
@@ -99,8 +100,9 @@ Point snake(double x, const ParameterValues& parameters) {
   Point point = hesitation(x, {alpha, beta, -0.25});
   const Approx d = point.parameter_slopes[0];
   if (std::isinf(d.error) || std::isnan(d.value)) return point;
-  point.parameter_slopes = {{{x * Angle::turns(beta * x).sin / b, ulps(8, x / b)},
-                             {-std::pow(Angle::turns(beta * x / 2).sin / b, 2), ulps(8, 1 / (b * b))}}};
+  point.parameter_slopes = {
+      {{x * Angle::turns(beta * x).sin / b, ulps(8, x / b)},
+       {-std::pow(Angle::turns(beta * x / 2).sin / b, 2), ulps(8, 1 / (b * b))}}};
   return point;
 }
 
@@ -112,7 +114,10 @@ const std::vector<Reference>& references() {
       {"sigmoid", {}, 0, sigmoid},
       {"swish", {{"beta", 1, -0.5, 2}}, 1, swish},
       {"hesitation", {{"alpha", 1, -0.5, 1.5}, {"beta", 1, -0.5, 1.5}}, 2, hesitation},
-      {"phased_hesitation", {{"alpha", 1, -0.5, 1.5}, {"beta", 1, -0.5, 1.5}, {"phase", 0.3, -1, 1}}, 2, hesitation},
+      {"phased_hesitation",
+       {{"alpha", 1, -0.5, 1.5}, {"beta", 1, -0.5, 1.5}, {"phase", 0.3, -1, 1}},
+       2,
+       hesitation},
       {"snake", {{"a", 1, -1, 3}, {"b", 1, 0.5, 2}}, 2, snake},
   };
   return all;
@@ -122,8 +127,10 @@ const Reference& reference_for(std::string_view name) {
   const auto found = std::ranges::find(references(), name, &Reference::name);
   if (found != references().end()) return *found;
   std::string known;
-  for (const Reference& reference : references()) known += fmt::format("{}{}", known.empty() ? "" : ", ", reference.name);
-  throw std::invalid_argument(fmt::format("unknown activation '{}'; expected one of {}", name, known));
+  for (const Reference& reference : references())
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", reference.name);
+  throw std::invalid_argument(
+      fmt::format("unknown activation '{}'; expected one of {}", name, known));
 }
 
 Point Reference::near(const Approx& x, const ParameterValues& parameters) const {

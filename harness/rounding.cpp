@@ -13,7 +13,9 @@ struct Format {
 };
 
 constexpr Format format_of(DType dtype) {
-  return dtype == DType::f32 ? Format{24, -126} : dtype == DType::bf16 ? Format{8, -126} : Format{11, -14};
+  return dtype == DType::f32    ? Format{24, -126}
+         : dtype == DType::bf16 ? Format{8, -126}
+                                : Format{11, -14};
 }
 
 }  // namespace
@@ -21,7 +23,8 @@ constexpr Format format_of(DType dtype) {
 double ulp(DType dtype, double value) {
   const auto [precision, min_exponent] = format_of(dtype);
   const int exponent = static_cast<int>(std::bit_cast<std::uint64_t>(value) >> 52U & 0x7ffU) - 1023;
-  const auto biased = static_cast<std::uint64_t>(std::max(exponent, min_exponent) + 1024 - precision);
+  const auto biased =
+      static_cast<std::uint64_t>(std::max(exponent, min_exponent) + 1024 - precision);
   return std::bit_cast<double>(biased << 52U);
 }
 

@@ -20,15 +20,19 @@ constexpr double kMaxElements = 0x1p33;
 using Cells = std::vector<std::string>;
 
 std::string trimmed(std::string text) {
-  for (std::size_t at = 0; (at = text.find("\u00a0", at)) != std::string::npos;) text.replace(at, 2, " ");
+  for (std::size_t at = 0; (at = text.find("\u00a0", at)) != std::string::npos;)
+    text.replace(at, 2, " ");
   const auto first = text.find_first_not_of(" \t");
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t") - first + 1);
+  return first == std::string::npos ? ""
+                                    : text.substr(first, text.find_last_not_of(" \t") - first + 1);
 }
 
 /// Lower case, with spaces and hyphens as underscores.
 std::string keyword(std::string text) {
   for (char& letter : text) {
-    letter = letter == ' ' || letter == '-' ? '_' : static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    letter = letter == ' ' || letter == '-'
+                 ? '_'
+                 : static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
   return text;
 }
@@ -48,7 +52,8 @@ class Records {
       const char letter = take();
       if (letter == '"' && quoted && text_.starts_with('"')) {
         cells.back() += take();
-      } else if (letter == '"' && (quoted || cells.back().find_first_not_of(' ') == std::string::npos)) {
+      } else if (letter == '"' &&
+                 (quoted || cells.back().find_first_not_of(' ') == std::string::npos)) {
         quoted = !quoted;
       } else if (quoted || (letter != separator_ && letter != '\n')) {
         cells.back() += letter;
@@ -84,19 +89,22 @@ class Row {
     const auto at = static_cast<std::size_t>(std::ranges::find(header_, column) - header_.begin());
     if (at == header_.size() || at >= cells_.size()) return "";
     if (cells_[at].size() > kMaxCellLength) {
-      throw std::invalid_argument(fmt::format("{} is longer than {} characters", column, kMaxCellLength));
+      throw std::invalid_argument(
+          fmt::format("{} is longer than {} characters", column, kMaxCellLength));
     }
     return cells_[at];
   }
 
   /// The position of the cell's keyword among `names`, or nothing for an empty cell.
   template <class Enum>
-  [[nodiscard]] std::optional<Enum> choice(std::string_view column, std::span<const std::string_view> names) const {
+  [[nodiscard]] std::optional<Enum> choice(std::string_view column,
+                                           std::span<const std::string_view> names) const {
     const std::string word = keyword(text(column));
     if (word.empty()) return std::nullopt;
     const auto found = std::ranges::find(names, word);
     if (found != names.end()) return static_cast<Enum>(found - names.begin());
-    throw std::invalid_argument(fmt::format("{} is '{}'; expected one of {}", column, text(column), fmt::join(names, ", ")));
+    throw std::invalid_argument(fmt::format("{} is '{}'; expected one of {}", column, text(column),
+                                            fmt::join(names, ", ")));
   }
 
  private:
@@ -107,7 +115,8 @@ class Row {
 void expand(const Row& row, std::vector<Workload>& workloads) {
   constexpr auto kOps = names_of(Op{});
   constexpr auto kLayouts = std::to_array<std::string_view>({"channels_last", "channels_first"});
-  const auto op = row.choice<Op>("op", std::span(kOps).first(static_cast<std::size_t>(Op::product)));
+  const auto op =
+      row.choice<Op>("op", std::span(kOps).first(static_cast<std::size_t>(Op::product)));
   if (!op) throw std::invalid_argument("op is empty");
 
   Call call{.op = *op,
@@ -139,7 +148,8 @@ void expand(const Row& row, std::vector<Workload>& workloads) {
   }
 }
 
-std::vector<Workload> read_rows(Records records, const Cells& header, const std::filesystem::path& file) {
+std::vector<Workload> read_rows(Records records, const Cells& header,
+                                const std::filesystem::path& file) {
   std::vector<Workload> workloads;
   while (!records.done()) {
     const Cells cells = records.next();
@@ -153,10 +163,12 @@ std::vector<Workload> read_rows(Records records, const Cells& header, const std:
       }
       expand(row, workloads);
     } catch (const std::invalid_argument& error) {
-      throw std::runtime_error(fmt::format("{}:{}: {}", file.string(), records.line(), error.what()));
+      throw std::runtime_error(
+          fmt::format("{}:{}: {}", file.string(), records.line(), error.what()));
     }
   }
-  if (workloads.empty()) throw std::runtime_error(fmt::format("{}: no rows below the header", file.string()));
+  if (workloads.empty())
+    throw std::runtime_error(fmt::format("{}: no rows below the header", file.string()));
   return workloads;
 }
 
@@ -166,11 +178,13 @@ std::vector<std::int64_t> parse_shape(const std::string& text, bool is_product) 
   static const std::regex whole(R"(\d{1,10}( *(x|X|\*|×) *\d{1,10}){0,5})");
   static const std::regex number(R"(\d+)");
   if (!std::regex_match(text, whole)) {
-    throw std::invalid_argument(fmt::format("shape is '{}'; expected up to 6 sizes, such as 250x1024", text));
+    throw std::invalid_argument(
+        fmt::format("shape is '{}'; expected up to 6 sizes, such as 250x1024", text));
   }
   std::vector<std::int64_t> shape;
   double elements = 1;
-  for (auto size = std::sregex_iterator(text.begin(), text.end(), number); size != std::sregex_iterator(); ++size) {
+  for (auto size = std::sregex_iterator(text.begin(), text.end(), number);
+       size != std::sregex_iterator(); ++size) {
     shape.push_back(std::stoll(size->str()));
     elements *= static_cast<double>(shape.back());
   }
@@ -178,18 +192,22 @@ std::vector<std::int64_t> parse_shape(const std::string& text, bool is_product) 
     throw std::invalid_argument(fmt::format("shape is '{}'; a product's is rows x in x out", text));
   }
   // A product's largest operand lacks only the smallest of the sizes.
-  if (elements == 0 || elements / static_cast<double>(is_product ? std::ranges::min(shape) : 1) > kMaxElements) {
-    throw std::invalid_argument(fmt::format("shape is '{}'; an operand must have 1 to 2^33 elements", text));
+  if (elements == 0 ||
+      elements / static_cast<double>(is_product ? std::ranges::min(shape) : 1) > kMaxElements) {
+    throw std::invalid_argument(
+        fmt::format("shape is '{}'; an operand must have 1 to 2^33 elements", text));
   }
   return shape;
 }
 
 std::vector<Workload> read_workloads(const std::filesystem::path& file) {
   std::ifstream stream(file, std::ios::binary);
-  if (!stream || std::filesystem::is_directory(file)) throw std::runtime_error(fmt::format("cannot read {}", file.string()));
+  if (!stream || std::filesystem::is_directory(file))
+    throw std::runtime_error(fmt::format("cannot read {}", file.string()));
   std::string text(kMaxFileBytes + 1, '\0');
   text.resize(stream.read(text.data(), std::ssize(text)).gcount());
-  if (text.size() > kMaxFileBytes) throw std::runtime_error(fmt::format("{}: larger than 16 MiB", file.string()));
+  if (text.size() > kMaxFileBytes)
+    throw std::runtime_error(fmt::format("{}: larger than 16 MiB", file.string()));
   if (text.starts_with("\ufeff")) text.erase(0, 3);
 
   for (const char separator : {',', ';', '\t', '|'}) {
@@ -201,8 +219,9 @@ std::vector<Workload> read_workloads(const std::filesystem::path& file) {
       }
     }
   }
-  throw std::runtime_error(fmt::format(
-      "{}: no header row with one 'op' and one 'shape' column; expected CSV in UTF-8", file.string()));
+  throw std::runtime_error(
+      fmt::format("{}: no header row with one 'op' and one 'shape' column; expected CSV in UTF-8",
+                  file.string()));
 }
 
 }  // namespace lull::harness

@@ -9,7 +9,9 @@ import rattler
 
 async def install(pins: Path, prefix: Path) -> None:
     specs = pins.read_text().splitlines()
-    packages = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+    packages = await rattler.solve(
+        ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+    )
     await rattler.install(packages, target_prefix=prefix.resolve(), show_progress=False)
 
 

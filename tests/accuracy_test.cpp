@@ -8,6 +8,13 @@ namespace {
 
 using harness::ParameterValues;
 
+testing::AssertionResult keeps(const harness::Approx& bound, float got) {
+  if (bound.accepts(got)) return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << got << " is off by " << std::abs(got - bound.value) / bound.tolerance()
+         << " of its bound";
+}
+
 class Accuracy : public OnEachTarget {
  protected:
   /// Checks the value and all slopes at every `step`-th bit pattern.
@@ -28,34 +35,42 @@ class Accuracy : public OnEachTarget {
       std::ranges::fill(storage[i] = chunk(4 + i), static_cast<float>(values[i]));
       gradients[i] = chunk(8 + i);
       rounded[i] = storage[i][0];
-      parameters[i] = trainable(Tensor(storage[i], {kChunk}), i < reference.trainable ? Tensor(gradients[i], {kChunk}) : Tensor());
+      parameters[i] =
+          trainable(Tensor(storage[i], {kChunk}),
+                    i < reference.trainable ? Tensor(gradients[i], {kChunk}) : Tensor());
       act.parameters[i] = &parameters[i];
     }
 
     double worst = 0;
     for (std::uint64_t bits = first; bits < end;) {
-      for (float& value : x) value = std::bit_cast<float>(static_cast<std::uint32_t>(std::exchange(bits, bits + step)));
+      for (float& value : x)
+        value = std::bit_cast<float>(static_cast<std::uint32_t>(std::exchange(bits, bits + step)));
       ASSERT_OK(activate(context, {.x = {x, {kChunk}}}, act, {.y = {y, {kChunk}}}));
-      ASSERT_TRUE(done(activate_backward(context, {.x = {x, {kChunk}}, .dy = {ones, {kChunk}}}, act, {.dx = {dx, {kChunk}}})));
+      ASSERT_TRUE(done(activate_backward(context, {.x = {x, {kChunk}}, .dy = {ones, {kChunk}}}, act,
+                                         {.dx = {dx, {kChunk}}})));
       for (std::int64_t i = 0; i < kChunk; ++i) {
         const harness::Point point = reference.at(x[i], rounded);
-        const auto passes = [&](const char* what, const harness::Approx& expected, float got) {
-          if (expected.accepts(got)) return true;
-          ADD_FAILURE() << activation << testing::PrintToString(rounded) << " at " << x[i] << ": " << what << " is " << got
-                        << ", off by " << std::abs(got - expected.value) / expected.tolerance() << " of its bound";
-          return false;
+        const auto where = [&] {
+          return activation + testing::PrintToString(rounded) + " at " +
+                 testing::PrintToString(x[i]);
         };
-        if (!passes("y", point.value, y[i]) || !passes("dx", point.slope, dx[i])) return;
+        ASSERT_TRUE(keeps(point.value, y[i])) << "y of " << where();
+        ASSERT_TRUE(keeps(point.slope, dx[i])) << "dx of " << where();
         for (int p = 0; p < reference.trainable; ++p) {
-          if (!passes(p == 0 ? "gradient 1" : "gradient 2", point.parameter_slopes[p], gradients[p][i])) return;
+          ASSERT_TRUE(keeps(point.parameter_slopes[p], gradients[p][i]))
+              << "gradient " << p << " of " << where();
         }
-        if (std::abs(x[i]) < 87) worst = std::max(worst, std::abs(y[i] - point.value.value) / point.value.tolerance());
+        if (std::abs(x[i]) < 87)
+          worst = std::max(worst, std::abs(y[i] - point.value.value) / point.value.tolerance());
       }
     }
-    if (step == 1) std::cout << activation << ": for |x| < 87, y errs by at most " << worst << " of its bound\n";
+    if (step == 1)
+      std::cout << activation << ": for |x| < 87, y errs by at most " << worst << " of its bound\n";
   }
 
-  static std::uint64_t step_for_defaults() { return std::getenv("LULL_EXHAUSTIVE") == nullptr ? 2039 : 1; }
+  static std::uint64_t step_for_defaults() {
+    return std::getenv("LULL_EXHAUSTIVE") == nullptr ? 2039 : 1;
+  }
   static constexpr std::uint64_t kSampled = 16381;
 
  private:
@@ -72,7 +87,8 @@ TEST_P(Accuracy, EveryActivationAtRandomParameters) {
     for (int draw = 0; draw < (reference.parameters.empty() ? 1 : 4); ++draw) {
       ParameterValues values{};
       for (std::size_t i = 0; i < reference.parameters.size(); ++i) {
-        values[i] = std::uniform_real_distribution(reference.parameters[i].low, reference.parameters[i].high)(random);
+        values[i] = std::uniform_real_distribution(reference.parameters[i].low,
+                                                   reference.parameters[i].high)(random);
       }
       sweep(std::string(reference.name), values, kSampled);
     }
@@ -83,11 +99,14 @@ TEST_P(Accuracy, EveryActivationAtRandomParameters) {
 // two. Few bit patterns fall there.
 TEST_P(Accuracy, HesitationInItsFirstPeriods) {
   std::mt19937_64 random(1);
-  const auto draw = [&](double low, double high) { return std::uniform_real_distribution(low, high)(random); };
+  const auto draw = [&](double low, double high) {
+    return std::uniform_real_distribution(low, high)(random);
+  };
   for (int i = 0; i < 60; ++i) {
     const double alpha = i % 2 == 0 ? draw(0.5, 2) : draw(500, 1000);
     const double beta = (i % 4 < 2 ? 1 : -1) * draw(0.5, 1);
-    const auto first = std::bit_cast<std::uint32_t>(0.03F), end = std::bit_cast<std::uint32_t>(4.0F);
+    const auto first = std::bit_cast<std::uint32_t>(0.03F),
+               end = std::bit_cast<std::uint32_t>(4.0F);
     sweep("hesitation", {alpha, beta}, 3001, first, end);
     sweep("phased_hesitation", {alpha, beta, draw(-0.5, 0.5)}, 1009, first, end);
     sweep("snake", {3 * beta, 3 / alpha}, 3001, first, end);

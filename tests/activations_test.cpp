@@ -4,7 +4,7 @@
 namespace lull::test {
 namespace {
 
-constexpr float kInf = INFINITY;
+constexpr double kInf = std::numeric_limits<double>::infinity();
 
 /// An input that has broken other libraries, with answers computed in high precision.
 struct Known {
@@ -28,12 +28,24 @@ const std::vector<Known>& known_values() {
       {"beta dropped or misplaced", "swish", {2}, 1, 0.8807971, 1.090784, {{"dbeta", 0.1049936}}},
       {"the dip is flattened", "swish", {1}, -1.278465, -0.2784645, 0},
       {"beta = 0", "swish", {0}, 3, 1.5, 0.5, {{"dbeta", 2.25}}},
-      {"wrong derivative", "hesitation", {1, 1}, 0.25, 0.4091549, 1, {{"dalpha", 0.1591549}, {"dbeta", -0.1591549}}},
+      {"wrong derivative",
+       "hesitation",
+       {1, 1},
+       0.25,
+       0.4091549,
+       1,
+       {{"dalpha", 0.1591549}, {"dbeta", -0.1591549}}},
       {"the rest point", "hesitation", {1, 1}, 0.5, 0.5, 0},
       {"the rest point", "hesitation", {1.5, 1}, 0.5, 0.5, -0.5},
       {"a frequency of zero", "hesitation", {0.5, 0}, 2, 3, 1.5, {{"dalpha", 2}, {"dbeta", 0}}},
       {"cancellation near it", "hesitation", {0.5, 1e-5}, 2, 3, {}, {{"dbeta", -5.263789e-4}}},
-      {"the same with a phase", "phased_hesitation", {1, 0, -0.25}, 2, 2, 1, {{"dalpha", 0}, {"dbeta", 12.56637}}},
+      {"the same with a phase",
+       "phased_hesitation",
+       {1, 0, -0.25},
+       2,
+       2,
+       1,
+       {{"dalpha", 0}, {"dbeta", 12.56637}}},
       {"range reduction gives up", "hesitation", {1, 1}, 100000.25, 100000.41, 1},
       {"range reduction gives up", "hesitation", {1, 1}, 1e30, 1e30},
       {"infinite input", "hesitation", {1, 0}, -kInf, -kInf},
@@ -57,20 +69,27 @@ class Activations : public OnEachTarget {
     call.activation = known.activation;
     call.shape = {1, 1, 1};
     auto problem = make(call);
-    for (auto& [name, array] : problem->inputs) array.set(0, name == "bias" || name == "weight_up" ? 0 : 1);
+    for (auto& [name, array] : problem->inputs)
+      array.set(0, name == "bias" || name == "weight_up" ? 0 : 1);
     for (std::size_t i = 0; i < known.parameters.size(); ++i) {
       (*problem)[std::string(problem->reference.parameters[i].name)].set(0, known.parameters[i]);
     }
-    (*problem)[!call.is_product() ? "x" : call.phase == Phase::backward ? "saved" : "weight"].set(0, known.x);
+    (*problem)[!call.is_product()              ? "x"
+               : call.phase == Phase::backward ? "saved"
+                                               : "weight"]
+        .set(0, known.x);
     return problem;
   }
 
   template <class Act>
-  std::pair<std::span<float>, std::span<float>> values_and_slopes(const std::vector<float>& inputs, const Act& act) {
-    const auto x = floats(inputs), y = floats(inputs), dx = floats(inputs), ones = floats(std::vector(inputs.size(), 1.0F));
+  std::pair<std::span<float>, std::span<float>> values_and_slopes(const std::vector<float>& inputs,
+                                                                  const Act& act) {
+    const auto x = floats(inputs), y = floats(inputs), dx = floats(inputs),
+               ones = floats(std::vector(inputs.size(), 1.0F));
     const Shape shape{x.size()};
     done(activate(context, {.x = {x, shape}}, act, {.y = {y, shape}}));
-    done(activate_backward(context, {.x = {x, shape}, .dy = {ones, shape}}, act, {.dx = {dx, shape}}));
+    done(activate_backward(context, {.x = {x, shape}, .dy = {ones, shape}}, act,
+                           {.dx = {dx, shape}}));
     return {y, dx};
   }
 
@@ -140,22 +159,29 @@ TEST_P(Activations, HesitationIsMonotoneUpToAlphaOneAndItsSlopeIsBounded) {
   const std::vector<float> x = grid();
   for (const float alpha : {0.25F, 1.0F, 1.5F}) {
     for (const float phase : {0.0F, 0.3F}) {
-      const auto [y, slopes] = values_and_slopes(x, Hesitation{.alpha = alpha, .beta = 0.9, .phase = phase});
+      const auto [y, slopes] =
+          values_and_slopes(x, Hesitation{.alpha = alpha, .beta = 0.9, .phase = phase});
       const auto [lowest, highest] = std::ranges::minmax(slopes);
       EXPECT_NEAR(lowest, 1 - alpha, 1e-6);
       EXPECT_NEAR(highest, 1 + alpha, 1e-6);
       // At α = 1 the curve is flat for a moment, and there rounding decides the order.
-      const auto falls = [&](float a, float b) { return b < a - (alpha < 1 ? 0 : harness::ulps(4, a)); };
-      EXPECT_EQ(std::ranges::adjacent_find(y, falls) == y.end(), alpha <= 1) << alpha << ", " << phase;
+      const auto falls = [&](float a, float b) {
+        return b < a - (alpha < 1 ? 0 : harness::ulps(4, a));
+      };
+      EXPECT_EQ(std::ranges::adjacent_find(y, falls) == y.end(), alpha <= 1)
+          << alpha << ", " << phase;
     }
   }
 }
 
 TEST_P(Activations, ParametersMayHaveOnesAroundThem) {
   const std::vector<float> inputs{1, 2, 3, 4, 5, 6, 7, 8, 9};
-  const auto x = floats(inputs), a = floats({0.5, 1, 2}), by_layout = floats(inputs), by_shape = floats(inputs);
-  done(activate(context, {.x = {x, {1, 3, 3}}, .layout = Layout::channels_first}, Snake{.a = Tensor(a, {3})}, {.y = {by_layout, {1, 3, 3}}}));
-  done(activate(context, {.x = {x, {1, 3, 3}}}, Snake{.a = Tensor(a, {1, 3, 1})}, {.y = {by_shape, {1, 3, 3}}}));
+  const auto x = floats(inputs), a = floats({0.5, 1, 2}), by_layout = floats(inputs),
+             by_shape = floats(inputs);
+  done(activate(context, {.x = {x, {1, 3, 3}}, .layout = Layout::channels_first},
+                Snake{.a = Tensor(a, {3})}, {.y = {by_layout, {1, 3, 3}}}));
+  done(activate(context, {.x = {x, {1, 3, 3}}}, Snake{.a = Tensor(a, {1, 3, 1})},
+                {.y = {by_shape, {1, 3, 3}}}));
   EXPECT_TRUE(std::ranges::equal(by_shape, by_layout));
   expect_close(by_shape[6], 7 + std::pow(std::sin(14.0), 2));
 }

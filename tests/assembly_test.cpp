@@ -1,4 +1,5 @@
 // fma() counts on LLVM to join its lanes into one instruction. These tests see that it does.
+#include <algorithm>
 #include <regex>
 
 #include "emit/tuned.h"
@@ -23,8 +24,9 @@ class Assembly : public ScratchFolder, public testing::WithParamInterface<Syntax
   std::string assembly_of(const std::string& name) {
     const auto& key = generators::find_kernel(name).key;
     const generators::Target target = generators::find_target(GetParam().target);
-    generators::compile({key, target.halide, emit::TunedSchedules().find(key, target).knobs, "kernel"},
-                        generators::Artifact::assembly, folder / "kernel.s");
+    generators::compile(
+        {key, target.halide, emit::TunedSchedules().find(key, target).knobs, "kernel"},
+        generators::Artifact::assembly, folder / "kernel.s");
     return emit::read_file(folder / "kernel.s");
   }
 
@@ -52,11 +54,15 @@ class Assembly : public ScratchFolder, public testing::WithParamInterface<Syntax
 };
 
 TEST_P(Assembly, HotLoopsUseFullWidthFmasAndNoLibm) {
-  for (const char* name : {"activate.forward.swish.f32.rows.general", "gate.backward.hesitation.f32.columns.general",
-                           "activate.backward_parameters.snake.f32.rows.general", "linear.forward.phased_hesitation.f32.out_in.one_row",
-                           "product.weight_gradient.identity.f32.in_out.general"}) {
+  for (const char* name :
+       {"activate.forward.swish.f32.rows.general", "gate.backward.hesitation.f32.columns.general",
+        "activate.backward_parameters.snake.f32.rows.general",
+        "linear.forward.phased_hesitation.f32.out_in.one_row",
+        "product.weight_gradient.identity.f32.in_out.general"}) {
     const std::string assembly = assembly_of(name);
-    EXPECT_FALSE(std::regex_search(assembly, std::regex(R"(\t(callq?|bl)\t(exp|sin|cos|fma|rint|round|nearbyint)f?\b)"))) << name;
+    EXPECT_FALSE(std::regex_search(
+        assembly, std::regex(R"(\t(callq?|bl)\t(exp|sin|cos|fma|rint|round|nearbyint)f?\b)")))
+        << name;
     const Loop hottest = std::ranges::max(loops_in(assembly), {}, &Loop::wide);
     EXPECT_GE(hottest.wide, 8) << name;
     EXPECT_EQ(hottest.narrow, 0) << name;
@@ -64,14 +70,20 @@ TEST_P(Assembly, HotLoopsUseFullWidthFmasAndNoLibm) {
 }
 
 TEST_P(Assembly, TheRegisterTileDoesNotSpill) {
-  const std::vector<Loop> loops = loops_in(assembly_of("linear.forward.identity.f32.packed.general"));
-  EXPECT_TRUE(std::ranges::any_of(loops, [](const Loop& loop) { return loop.wide >= 12 && loop.narrow + loop.spills == 0; }));
+  const std::vector<Loop> loops =
+      loops_in(assembly_of("linear.forward.identity.f32.packed.general"));
+  EXPECT_TRUE(std::ranges::any_of(
+      loops, [](const Loop& loop) { return loop.wide >= 12 && loop.narrow + loop.spills == 0; }));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Assembly,
-                         testing::Values(Syntax{"avx512", R"(vfn?m(add|sub)\d+ps.*zmm)", "vfn?m(add|sub)", "64-byte.*Spill"},
-                                         Syntax{"avx2", R"(vfn?m(add|sub)\d+ps.*ymm)", "vfn?m(add|sub)", "32-byte.*Spill"},
-                                         Syntax{"neon", R"(fml[as]\tv\d+\.4s)", R"(\t(fml[as]|fn?m(add|sub))\t)", R"(\tst[rp]\tq.*Spill)"}),
+                         testing::Values(Syntax{"avx512", R"(vfn?m(add|sub)\d+ps.*zmm)",
+                                                "vfn?m(add|sub)", "64-byte.*Spill"},
+                                         Syntax{"avx2", R"(vfn?m(add|sub)\d+ps.*ymm)",
+                                                "vfn?m(add|sub)", "32-byte.*Spill"},
+                                         Syntax{"neon", R"(fml[as]\tv\d+\.4s)",
+                                                R"(\t(fml[as]|fn?m(add|sub))\t)",
+                                                R"(\tst[rp]\tq.*Spill)"}),
                          [](const auto& info) { return info.param.target; });
 
 }  // namespace

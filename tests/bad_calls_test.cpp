@@ -8,20 +8,24 @@ namespace {
 
 class BadCalls : public testing::Test {
  protected:
-  void refused(const Status& status, const std::string& message, Code code = Code::invalid_argument) {
+  void refused(const Status& status, const std::string& message,
+               Code code = Code::invalid_argument) {
     EXPECT_EQ(status.code(), code) << message;
     EXPECT_THAT(status.message(), testing::HasSubstr(message));
     EXPECT_THAT(out, testing::Each(7.0F)) << message;
   }
 
-  Status swish(const Tensor& input, const Tensor& output) { return activate(context, {.x = input}, Swish{}, {.y = output}); }
+  Status swish(const Tensor& input, const Tensor& output) {
+    return activate(context, {.x = input}, Swish{}, {.y = output});
+  }
   Tensor input(int offset, const Shape& shape) { return {in.data() + offset, shape}; }
   Tensor output(int offset, const Shape& shape) { return {out.data() + offset, shape}; }
 
   Context context;
   const std::vector<float> in = std::vector<float>(256, 1);
   std::vector<float> out = std::vector<float>(256, 7);
-  const Tensor x = input(0, {2, 3}), w = input(0, {4, 3}), z = input(0, {2, 4}), y = output(0, {2, 3});
+  const Tensor x = input(0, {2, 3}), w = input(0, {4, 3}), z = input(0, {2, 4}),
+               y = output(0, {2, 3});
 };
 
 TEST_F(BadCalls, Tensors) {
@@ -33,14 +37,18 @@ TEST_F(BadCalls, Tensors) {
   refused(swish(x, input(8, {2, 3})), "y: expected writable memory");
   refused(swish(input(0, {2, -3}), y), "x: expected sizes of 0 or more, got [2, -3]");
   refused(swish(input(0, {1LL << 40, 1LL << 40}), y), "x: expected at most 2^56 elements");
-  refused(swish(input(0, Shape(std::vector<std::int64_t>(7, 1))), y), "x: expected at most 6 dimensions, got 7");
-  refused(swish({in, {100, 3}}, y), "x: the shape [100, 3] needs 300 elements, got a container of 256");
-  refused(swish({reinterpret_cast<const char*>(in.data()) + 1, DType::f32, {2, 3}}, y), "x: expected a pointer aligned to 4 bytes");
+  refused(swish(input(0, Shape(std::vector<std::int64_t>(7, 1))), y),
+          "x: expected at most 6 dimensions, got 7");
+  refused(swish({in, {100, 3}}, y),
+          "x: the shape [100, 3] needs 300 elements, got a container of 256");
+  refused(swish({reinterpret_cast<const char*>(in.data()) + 1, DType::f32, {2, 3}}, y),
+          "x: expected a pointer aligned to 4 bytes");
 }
 
 TEST_F(BadCalls, Strides) {
   refused(swish(x.with_strides({1, 2}), y), "x: expected strides that give dense rows");
-  refused(swish(input(0, {2, 2, 3}).with_strides({7, 3, 1}), output(0, {2, 2, 3})), "x: expected strides");
+  refused(swish(input(0, {2, 2, 3}).with_strides({7, 3, 1}), output(0, {2, 2, 3})),
+          "x: expected strides");
   refused(swish(x.with_row_stride(-3), y), "x: expected a row stride of 0 or more");
   refused(swish(x, y.with_row_stride(2)), "y: expected a row stride of at least 3, got 2");
   ASSERT_OK(swish(input(0, {2, 1, 2, 3}).with_strides({10, 99, 5, 1}), output(0, {2, 1, 2, 3})));
@@ -50,12 +58,16 @@ TEST_F(BadCalls, Strides) {
 TEST_F(BadCalls, Overlaps) {
   refused(swish(output(1, {2, 3}), y), "y: expected memory of its own or exactly that of x");
   refused(swish(y.with_row_stride(4), y), "got an overlap");
-  refused(activate_backward(context, {.x = x, .dy = y}, Swish{}, {.dx = y}), "dx: expected memory of its own apart from dy");
-  refused(gate_backward(context, {x, x, x}, Swish{}, {.da = y, .db = output(5, {2, 3})}), "db: expected memory of its own apart from da");
-  refused(linear(context, {.x = y, .weight = w}, Swish{}, {.y = output(0, {2, 4})}), "apart from x");
+  refused(activate_backward(context, {.x = x, .dy = y}, Swish{}, {.dx = y}),
+          "dx: expected memory of its own apart from dy");
+  refused(gate_backward(context, {x, x, x}, Swish{}, {.da = y, .db = output(5, {2, 3})}),
+          "db: expected memory of its own apart from da");
+  refused(linear(context, {.x = y, .weight = w}, Swish{}, {.y = output(0, {2, 4})}),
+          "apart from x");
   refused(activate(context, {.x = x}, Swish{.beta = output(0, {3})}, {.y = y}), "apart from beta");
   // The halves of one matrix interleave without overlapping.
-  ASSERT_OK(gate_backward(context, {x, x, x}, Swish{}, {y.with_row_stride(6), output(3, {2, 3}).with_row_stride(6)}));
+  ASSERT_OK(gate_backward(context, {x, x, x}, Swish{},
+                          {y.with_row_stride(6), output(3, {2, 3}).with_row_stride(6)}));
 }
 
 TEST_F(BadCalls, OverlapIsJudgedExactly) {
@@ -67,22 +79,31 @@ TEST_F(BadCalls, OverlapIsJudgedExactly) {
     bool overlaps = false;
     for (int i = 0; i < rows * width; ++i) {
       for (int j = 0; j < rows * width; ++j) {
-        overlaps |= starts[0] + i / width * strides[0] + i % width == starts[1] + j / width * strides[1] + j % width;
+        overlaps |= starts[0] + i / width * strides[0] + i % width ==
+                    starts[1] + j / width * strides[1] + j % width;
       }
     }
-    const auto view = [&](int side) { return output(starts[side], {rows, width}).with_row_stride(strides[side]); };
-    ASSERT_EQ(!activate_backward(context, {view(0), view(0)}, Swish{}, {view(1)}), overlaps) << trial;
+    const auto view = [&](int side) {
+      return output(starts[side], {rows, width}).with_row_stride(strides[side]);
+    };
+    ASSERT_EQ(!activate_backward(context, {view(0), view(0)}, Swish{}, {view(1)}), overlaps)
+        << trial;
   }
 }
 
 TEST_F(BadCalls, Parameters) {
   refused(activate(context, {.x = x}, Swish{.beta = input(0, {2})}, {.y = y}),
-          "beta: expected one value, or one for each of 3 channels, or trailing dimensions of [2, 3], got [2]");
-  refused(linear(context, {.x = x, .weight = w}, Snake{.b = z}, {.y = output(0, {2, 4})}), "b: expected one value, or one for each of 4 channels");
+          "beta: expected one value, or one for each of 3 channels, or trailing dimensions of [2, "
+          "3], got [2]");
+  refused(linear(context, {.x = x, .weight = w}, Snake{.b = z}, {.y = output(0, {2, 4})}),
+          "b: expected one value, or one for each of 4 channels");
   refused(activate_backward(context, {x, x}, Swish{trainable(input(0, {3}), output(8, {1}))}, {y}),
           "beta's gradient: expected the shape [3], got [1]");
-  refused(activate_backward(context, {x, x}, Hesitation{.phase = trainable(0, output(8, {1}))}, {y}), "phase: it has no gradient");
-  refused(activate(context, {.x = x}, {"swish"}, {.y = y}), "act: expected 1 parameters for swish, got 0");
+  refused(
+      activate_backward(context, {x, x}, Hesitation{.phase = trainable(0, output(8, {1}))}, {y}),
+      "phase: it has no gradient");
+  refused(activate(context, {.x = x}, {"swish"}, {.y = y}),
+          "act: expected 1 parameters for swish, got 0");
 }
 
 TEST_F(BadCalls, Products) {
@@ -90,21 +111,30 @@ TEST_F(BadCalls, Products) {
   const PackedWeight empty;
   refused(linear(context, {.x = x, .weight = input(0, {3, 4})}, Swish{}, {wide}),
           "weight: expected [out, in] with in = 3 to match x [2, 3], got [3, 4]");
-  refused(linear(context, {.x = x, .weight = input(0, {3})}, Swish{}, {wide}), "weight: expected 2 dimensions");
-  refused(linear(context, {.x = x, .weight = empty}, Swish{}, {wide}), "weight: expected a PackedWeight that pack_weight has filled");
-  refused(linear(context, {x, w, input(0, {3})}, Swish{}, {wide}), "bias: expected the shape [4], got [3]");
+  refused(linear(context, {.x = x, .weight = input(0, {3})}, Swish{}, {wide}),
+          "weight: expected 2 dimensions");
+  refused(linear(context, {.x = x, .weight = empty}, Swish{}, {wide}),
+          "weight: expected a PackedWeight that pack_weight has filled");
+  refused(linear(context, {x, w, input(0, {3})}, Swish{}, {wide}),
+          "bias: expected the shape [4], got [3]");
   refused(gated_linear(context, {x, w, {input(0, {3, 4}), WeightLayout::in_out}}, Swish{}, {wide}),
           "up_weight: expected the layout of gate_weight, out_in, got in_out");
-  refused(gated_linear(context, {x, w, input(0, {5, 3})}, Swish{}, {wide}), "up_weight: expected 4 outputs");
-  refused(linear_backward(context, {.x = x, .weight = w, .dy = z}, Swish{}, {.dx = y}), "pre_activation: expected a tensor");
-  refused(linear_backward(context, {x, w, z, z}, Swish{}, {.dx = y, .dweight = output(8, {3, 4})}), "dweight: expected the shape [4, 3]");
-  refused(linear(context, {input(0, {1, 1LL << 31}), input(0, {1, 1LL << 31})}, Swish{}, {output(0, {1, 1})}),
+  refused(gated_linear(context, {x, w, input(0, {5, 3})}, Swish{}, {wide}),
+          "up_weight: expected 4 outputs");
+  refused(linear_backward(context, {.x = x, .weight = w, .dy = z}, Swish{}, {.dx = y}),
+          "pre_activation: expected a tensor");
+  refused(linear_backward(context, {x, w, z, z}, Swish{}, {.dx = y, .dweight = output(8, {3, 4})}),
+          "dweight: expected the shape [4, 3]");
+  refused(linear(context, {input(0, {1, 1LL << 31}), input(0, {1, 1LL << 31})}, Swish{},
+                 {output(0, {1, 1})}),
           "a sum may have at most 2147483647 terms");
 }
 
 TEST_F(BadCalls, KernelsThatWereNotBuilt) {
-  refused(activate(context, {.x = x}, {"mish"}, {.y = y}), "no kernel activate.forward.mish.f32", Code::not_built);
-  refused(linear_backward(context, {x, w, z, z}, {"mish"}, {.dx = y}), "no kernel linear.backward.mish", Code::not_built);
+  refused(activate(context, {.x = x}, {"mish"}, {.y = y}), "no kernel activate.forward.mish.f32",
+          Code::not_built);
+  refused(linear_backward(context, {x, w, z, z}, {"mish"}, {.dx = y}),
+          "no kernel linear.backward.mish", Code::not_built);
   refused(context.limit_target("abacus"), "got abacus", Code::not_built);
 }
 

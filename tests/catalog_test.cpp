@@ -29,7 +29,9 @@ void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>&
     if (!is_chosen(key)) continue;
     // Without parameters an activation has no channels, so the rows form serves every call.
     if (kernel.parameters == 0 && key.form == Form::columns && key.op <= Op::gate) continue;
-    if (key.form == Form::columns && is_linear(key.op) && key.pass == detail::Pass::forward && GetParam() != "cuda") continue;
+    if (key.form == Form::columns && is_linear(key.op) && key.pass == detail::Pass::forward &&
+        GetParam() != "cuda")
+      continue;
 
     // Alignment is partly luck, so go on until a call has reached the kernel.
     std::mt19937_64 random(kernel.id);
@@ -43,11 +45,21 @@ void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>&
 }
 
 // In parts, so that they can run side by side.
-TEST_P(Catalog, ActivateKernelsMatchTheReference) { check_kernels([](const auto& key) { return key.op == Op::activate; }); }
-TEST_P(Catalog, GateKernelsMatchTheReference) { check_kernels([](const auto& key) { return key.op == Op::gate; }); }
-TEST_P(Catalog, LinearKernelsMatchTheReference) { check_kernels([](const auto& key) { return key.op == Op::linear; }); }
-TEST_P(Catalog, GatedLinearKernelsMatchTheReference) { check_kernels([](const auto& key) { return key.op == Op::gated_linear; }); }
-TEST_P(Catalog, HelperKernelsMatchTheReference) { check_kernels([](const auto& key) { return key.op >= Op::product; }); }
+TEST_P(Catalog, ActivateKernelsMatchTheReference) {
+  check_kernels([](const auto& key) { return key.op == Op::activate; });
+}
+TEST_P(Catalog, GateKernelsMatchTheReference) {
+  check_kernels([](const auto& key) { return key.op == Op::gate; });
+}
+TEST_P(Catalog, LinearKernelsMatchTheReference) {
+  check_kernels([](const auto& key) { return key.op == Op::linear; });
+}
+TEST_P(Catalog, GatedLinearKernelsMatchTheReference) {
+  check_kernels([](const auto& key) { return key.op == Op::gated_linear; });
+}
+TEST_P(Catalog, HelperKernelsMatchTheReference) {
+  check_kernels([](const auto& key) { return key.op >= Op::product; });
+}
 
 TEST_P(Catalog, AnyGradientMayBeLeftOut) {
   for (Call call : every_operation()) {
@@ -61,7 +73,8 @@ TEST_P(Catalog, AnyGradientMayBeLeftOut) {
 TEST_P(Catalog, EmptyTensorsGiveZeroSums) {
   for (Call call : every_operation()) {
     for (unsigned zeros = 1; zeros < 8; ++zeros) {
-      for (unsigned axis = 0; axis < 3; ++axis) call.shape[axis] = (zeros >> axis & 1U) != 0 ? 0 : 7 + axis;
+      for (unsigned axis = 0; axis < 3; ++axis)
+        call.shape[axis] = (zeros >> axis & 1U) != 0 ? 0 : 7 + axis;
       for (const ParameterKind kind : {ParameterKind::scalar, ParameterKind::per_channel}) {
         call.parameters = kind;
         expect_right(call);
@@ -72,14 +85,16 @@ TEST_P(Catalog, EmptyTensorsGiveZeroSums) {
 
 TEST_P(Catalog, LongDimensionsRunInPieces) {
   context.state()->piece_limit = 512;  // stands for 2³⁰
-  const std::vector<std::vector<std::int64_t>> shapes{{3, 2, 1300}, {700, 3, 5}, {2, 1100, 3}, {2, 2, 600, 3}, {1030, 2, 530}};
+  const std::vector<std::vector<std::int64_t>> shapes{
+      {3, 2, 1300}, {700, 3, 5}, {2, 1100, 3}, {2, 2, 600, 3}, {1030, 2, 530}};
   for (Call call : every_operation()) {
     for (const auto& shape : shapes) {
       if (call.is_product() && shape.size() != 3) continue;
       call.shape = shape;
       for (const int padding : {0, 1}) {
         call.row_padding = padding;
-        call.parameters = padding == 0 && shape[0] == 3 ? ParameterKind::scalar : ParameterKind::per_channel;
+        call.parameters =
+            padding == 0 && shape[0] == 3 ? ParameterKind::scalar : ParameterKind::per_channel;
         expect_right(*make(call), 3e5);
       }
     }

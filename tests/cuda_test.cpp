@@ -26,7 +26,8 @@ class Cuda : public OnEachTarget {};
 
 TEST_P(Cuda, AGraphReplaysOnNewInput) {
   const auto x = floats({1}), y = floats({0});
-  const gpu::Graph graph([&] { ASSERT_OK(activate(context, {.x = {x, {1}}}, Swish{}, {.y = {y, {1}}})); });
+  const gpu::Graph graph(
+      [&] { ASSERT_OK(activate(context, {.x = {x, {1}}}, Swish{}, {.y = {y, {1}}})); });
   EXPECT_EQ(y[0], 0) << "the call ran instead of being captured";
   x[0] = 2;
   EXPECT_GT(graph.time(1), 0);
@@ -52,7 +53,9 @@ TEST_P(Cuda, WorksFromAThreadThatHasNeverUsedIt) {
   const auto x = floats({1, 1}), y = floats({0, 0});
   Context on_default_stream = cuda_context();
   for (Context* used : {&context, &on_default_stream}) {
-    std::jthread([&] { ASSERT_OK(activate(*used, {.x = {x, {2}}}, Swish{}, {.y = {y, {2}}})); }).join();
+    std::jthread([&] {
+      ASSERT_OK(activate(*used, {.x = {x, {2}}}, Swish{}, {.y = {y, {2}}}));
+    }).join();
     gpu::wait_for_device();
     EXPECT_FLOAT_EQ(std::exchange(y[1], 0), 0.7310586F);
   }
@@ -65,10 +68,12 @@ TEST_P(Cuda, MemoryOfTheWrongKindIsRefused) {
   EXPECT_THAT(activate(context, {.x = on_device}, Swish{}, {.y = on_host}).message(),
               HasSubstr("y: expected memory of CUDA device 0, got a host pointer"));
   Context cpu;
-  EXPECT_THAT(activate(cpu, {.x = on_device}, Swish{}, {.y = on_host}).message(), HasSubstr("x: expected host memory"));
+  EXPECT_THAT(activate(cpu, {.x = on_device}, Swish{}, {.y = on_host}).message(),
+              HasSubstr("x: expected host memory"));
   PackedWeight packed;
   ASSERT_TRUE(done(pack_weight(context, on_device, packed)));
-  EXPECT_THAT(linear(cpu, {.x = on_host, .weight = packed}, Swish{}, {.y = on_host}).message(), HasSubstr("packed by a CPU context"));
+  EXPECT_THAT(linear(cpu, {.x = on_host, .weight = packed}, Swish{}, {.y = on_host}).message(),
+              HasSubstr("packed by a CPU context"));
   EXPECT_EQ(host, 7);
 }
 
@@ -81,7 +86,8 @@ TEST_P(Cuda, Tf32IsUsedOnlyOnRequest) {
 
 TEST_P(Cuda, EverySixteenBitValueSurvivesAndRoundsToNearestEven) {
   for (const DType dtype : {DType::bf16, DType::f16}) {
-    const auto problem = make({.op = Op::gate, .activation = "identity", .dtype = dtype, .shape = {1 << 16}});
+    const auto problem =
+        make({.op = Op::gate, .activation = "identity", .dtype = dtype, .shape = {1 << 16}});
     auto* bits = reinterpret_cast<std::uint16_t*>((*problem)["x"].bytes().data());
     std::iota(bits, bits + (1 << 16), 0);
     for (const double factor : {1.0, 1.5, 0.75}) {  // the last two make ties
@@ -89,7 +95,8 @@ TEST_P(Cuda, EverySixteenBitValueSurvivesAndRoundsToNearestEven) {
       ASSERT_OK(problem->run_once(context));
       for (int i = 0; i < 1 << 16; ++i) {
         const double expected = harness::round_to(dtype, (*problem)["x"][i] * factor);
-        ASSERT_THAT((*problem)["y"][i], testing::NanSensitiveDoubleEq(expected)) << "bits " << i << " times " << factor;
+        ASSERT_THAT((*problem)["y"][i], testing::NanSensitiveDoubleEq(expected))
+            << "bits " << i << " times " << factor;
       }
     }
   }
@@ -99,7 +106,9 @@ TEST_P(Cuda, RowsMayLieTwoToThe31Apart) {
   constexpr std::int64_t kStride = std::int64_t{1} << 31U;
   const auto memory = gpu::allocate((kStride + 64) * sizeof(float));
   auto* const far = static_cast<float*>(memory.get());
-  const auto matrix = [&](std::int64_t column) { return Tensor(far + column, {2, 2}).with_row_stride(kStride); };
+  const auto matrix = [&](std::int64_t column) {
+    return Tensor(far + column, {2, 2}).with_row_stride(kStride);
+  };
   const std::array<float, 4> x{1, 0, 0, 2};
   gpu::copy(far, x.data(), 8);
   gpu::copy(far + kStride, x.data() + 2, 8);
@@ -108,7 +117,8 @@ TEST_P(Cuda, RowsMayLieTwoToThe31Apart) {
   std::array<float, 6> last_row{};
   gpu::copy(last_row.data(), far + kStride, sizeof(last_row));
   gpu::wait();
-  EXPECT_THAT(last_row, testing::Pointwise(testing::FloatNear(1e-6), std::array{0.0, 2.0, 0.0, 1.761594, 0.0, 3.928055}));
+  EXPECT_THAT(last_row, testing::Pointwise(testing::FloatNear(1e-6),
+                                           std::array{0.0, 2.0, 0.0, 1.761594, 0.0, 3.928055}));
 }
 
 ON_EACH_TARGET(Cuda);

@@ -57,7 +57,9 @@ TEST(Guest, AWarmCallDoesNotAllocate) {
 
 TEST(Guest, AForwardPassKeepsNoLargeTemporary) {
   for (const Call& call : {Call{.op = Op::gated_linear, .shape = {4000, 300, 4000}},
-                           Call{.activation = "hesitation", .shape = {40, 100, 4000}, .parameters = ParameterKind::mixed}}) {
+                           Call{.activation = "hesitation",
+                                .shape = {40, 100, 4000},
+                                .parameters = ParameterKind::mixed}}) {
     const auto problem = Problem::make(call);
     Context context;
     allocated_bytes = 0;
@@ -81,7 +83,9 @@ TEST(Guest, RunningOutOfMemoryIsAnErrorAndTheContextSurvives) {
 }
 
 TEST(Guest, StartsNoThreadAndKeepsTheFloatingPointMode) {
-  const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
+  const auto threads = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
   const auto problem = Problem::make(kThreaded);
   const auto before = threads();
   Context context;
@@ -126,10 +130,13 @@ TEST(Guest, WorksAfterFork) {
   Context threaded(fresh_threads(2));
   ASSERT_OK(problem->run(threaded));
   const std::string before = std::to_string(harness::digest(problem->outputs));
-  harness::Process child([&] {
-    Context plain;
-    if (!problem->verify(plain, 1e5)) std::puts(std::to_string(harness::digest(problem->outputs)).c_str());
-  }, /*with_errors=*/true);
+  harness::Process child(
+      [&] {
+        Context plain;
+        if (!problem->verify(plain, 1e5))
+          std::puts(std::to_string(harness::digest(problem->outputs)).c_str());
+      },
+      /*with_errors=*/true);
   EXPECT_EQ(child.finish(60), before);
 }
 
@@ -139,7 +146,8 @@ TEST(Guest, WorksFromManyThreadsAtOnce) {
     callers.emplace_back([call] {
       Context context(fresh_threads(2));
       const auto problem = Problem::make(call);
-      for (int i = 0; i < 3; ++i) EXPECT_EQ(problem->verify(context, 1e5), std::nullopt) << call.describe();
+      for (int i = 0; i < 3; ++i)
+        EXPECT_EQ(problem->verify(context, 1e5), std::nullopt) << call.describe();
     });
   }
 }

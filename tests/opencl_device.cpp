@@ -23,7 +23,8 @@ class Pocl {
     const std::string text(source);
     const char* start = text.c_str();
     void* program = create("clCreateProgramWithSource", context_, 1U, &start, nullptr);
-    call("clBuildProgram", program, 1U, &device_, "-w -cl-fp32-correctly-rounded-divide-sqrt", nullptr, nullptr);
+    call("clBuildProgram", program, 1U, &device_, "-w -cl-fp32-correctly-rounded-divide-sqrt",
+         nullptr, nullptr);
     return program;
   }
 
@@ -40,8 +41,10 @@ class Pocl {
     }
     call("clSetKernelArg", kernel, index, std::size_t{std::max(launch.shared_bytes, 1U)}, nullptr);
     std::array<std::size_t, 3> all{}, group{};
-    for (int axis = 0; axis < 3; ++axis) all[axis] = launch.blocks[axis] * (group[axis] = launch.threads[axis]);
-    call("clEnqueueNDRangeKernel", queue_, kernel, 3U, nullptr, all.data(), group.data(), 0U, nullptr, nullptr);
+    for (int axis = 0; axis < 3; ++axis)
+      all[axis] = launch.blocks[axis] * (group[axis] = launch.threads[axis]);
+    call("clEnqueueNDRangeKernel", queue_, kernel, 3U, nullptr, all.data(), group.data(), 0U,
+         nullptr, nullptr);
     call("clFinish", queue_);
     call("clReleaseKernel", kernel);
   }
@@ -53,12 +56,15 @@ class Pocl {
     std::array<void*, 16> platforms{};
     unsigned count = 0;
     call("clGetPlatformIDs", static_cast<unsigned>(platforms.size()), platforms.data(), &count);
-    const auto pocl = std::ranges::find_if(platforms.begin(), platforms.begin() + count, [&](void* platform) {
-      std::array<char, 256> name{};
-      call("clGetPlatformInfo", platform, 0x0902U /* CL_PLATFORM_NAME */, name.size(), name.data(), nullptr);
-      return std::string_view(name.data()) == "Portable Computing Language";
-    });
-    if (pocl == platforms.begin() + count) detail::fail(Code::no_device, "OpenCL has no PoCL platform");
+    const auto pocl =
+        std::ranges::find_if(platforms.begin(), platforms.begin() + count, [&](void* platform) {
+          std::array<char, 256> name{};
+          call("clGetPlatformInfo", platform, 0x0902U /* CL_PLATFORM_NAME */, name.size(),
+               name.data(), nullptr);
+          return std::string_view(name.data()) == "Portable Computing Language";
+        });
+    if (pocl == platforms.begin() + count)
+      detail::fail(Code::no_device, "OpenCL has no PoCL platform");
     call("clGetDeviceIDs", *pocl, std::uint64_t{2} /* CL_DEVICE_TYPE_CPU */, 1U, &device_, nullptr);
     context_ = create("clCreateContext", nullptr, 1U, &device_, nullptr, nullptr);
     queue_ = create("clCreateCommandQueueWithProperties", context_, device_, nullptr);
@@ -72,7 +78,8 @@ class Pocl {
   template <class... Argument>
   void* create(const char* function, Argument... arguments) const {
     int result = 0;
-    void* made = reinterpret_cast<void* (*)(Argument..., int*)>(library_.symbol(function))(arguments..., &result);
+    void* made = reinterpret_cast<void* (*)(Argument..., int*)>(library_.symbol(function))(
+        arguments..., &result);
     if (result != 0) report(function, result);
     return made;
   }
@@ -83,14 +90,17 @@ class Pocl {
 
 class OpenClDevice : public detail::Device {
   [[nodiscard]] std::string_view target() const override { return "opencl"; }
-  std::shared_ptr<void> allocate(std::size_t bytes) override { return detail::allocate_on_host(bytes); }
+  std::shared_ptr<void> allocate(std::size_t bytes) override {
+    return detail::allocate_on_host(bytes);
+  }
   detail::Scratch& scratch() override { return scratch_; }
   void leave() noexcept override { scratch_.give_back_all(); }
   void* load(std::string_view source) override { return pocl_.build(source); }
   void launch(const detail::Launch& launch) override { pocl_.run(launch); }
 
   void copy(const detail::Matrix& from, const detail::Matrix& to) override {
-    for (std::int64_t row = 0; row < from.rows; ++row) std::memcpy(to.at(row, 0), from.at(row, 0), from.width * size_of(from.dtype));
+    for (std::int64_t row = 0; row < from.rows; ++row)
+      std::memcpy(to.at(row, 0), from.at(row, 0), from.width * size_of(from.dtype));
   }
 
   Pocl& pocl_ = Pocl::get();
@@ -99,10 +109,6 @@ class OpenClDevice : public detail::Device {
 
 }  // namespace
 
-Context opencl_context() try {
-  return detail::device_context(std::make_unique<OpenClDevice>());
-} catch (const detail::Failure& failure) {
-  throw std::runtime_error(failure.message);
-}
+Context opencl_context() { return detail::device_context(std::make_unique<OpenClDevice>()); }
 
 }  // namespace lull::test

@@ -11,8 +11,12 @@ TEST(Reference, SlopesMatchFiniteDifferences) {
   // Short fractions keep βx exact in f32, where the reference rounds it. Snake's α and β do round.
   constexpr double kStep = 0x1p-9;
   std::mt19937_64 random(1);
-  const auto draw = [&](double low, double high) { return std::round(std::uniform_real_distribution(low, high)(random) * 64) / 64; };
-  const auto derivative = [](const auto& f) { return (8 * (f(kStep) - f(-kStep)) - f(2 * kStep) + f(-2 * kStep)) / (12 * kStep); };
+  const auto draw = [&](double low, double high) {
+    return std::round(std::uniform_real_distribution(low, high)(random) * 64) / 64;
+  };
+  const auto derivative = [](const auto& f) {
+    return (8 * (f(kStep) - f(-kStep)) - f(2 * kStep) + f(-2 * kStep)) / (12 * kStep);
+  };
 
   for (const Reference& reference : harness::references()) {
     for (int sample = 0; sample < 2000; ++sample) {
@@ -22,7 +26,9 @@ TEST(Reference, SlopesMatchFiniteDifferences) {
         values[i] = draw(reference.parameters[i].low, reference.parameters[i].high);
       }
       const harness::Point point = reference.at(x, values);
-      EXPECT_NEAR(point.slope.value, derivative([&](double h) { return reference.at(x + h, values).value.value; }), 1e-6)
+      EXPECT_NEAR(point.slope.value,
+                  derivative([&](double h) { return reference.at(x + h, values).value.value; }),
+                  1e-6)
           << reference.name << " at " << x;
       for (int i = 0; i < reference.trainable; ++i) {
         const auto moved = [&](double h) {
@@ -30,7 +36,8 @@ TEST(Reference, SlopesMatchFiniteDifferences) {
           near[i] += h;
           return reference.at(x, near).value.value;
         };
-        EXPECT_NEAR(point.parameter_slopes[i].value, derivative(moved), reference.name == "snake" ? 1e-3 : 1e-5)
+        EXPECT_NEAR(point.parameter_slopes[i].value, derivative(moved),
+                    reference.name == "snake" ? 1e-3 : 1e-5)
             << reference.name << " at " << x << ", parameter " << i;
       }
     }
@@ -45,11 +52,13 @@ TEST(Reference, GradientsOfOperationsMatchFiniteDifferences) {
     call.phase = Phase::training;
     const auto forward = Problem::make(call);  // the same seed gives the same inputs
     for (const auto& [name, saved] : forward->outputs) {
-      for (std::int64_t i = 0; name != "y" && i < saved.size(); ++i) (*backward)[name].set(i, forward->expected(name, i).value);
+      for (std::int64_t i = 0; name != "y" && i < saved.size(); ++i)
+        (*backward)[name].set(i, forward->expected(name, i).value);
     }
     const auto loss = [&] {
       double sum = 0;
-      for (std::int64_t i = 0; i < (*forward)["y"].size(); ++i) sum += (*backward)["dy"][i] * forward->expected("y", i).value;
+      for (std::int64_t i = 0; i < (*forward)["y"].size(); ++i)
+        sum += (*backward)["dy"][i] * forward->expected("y", i).value;
       return sum;
     };
 
@@ -63,7 +72,8 @@ TEST(Reference, GradientsOfOperationsMatchFiniteDifferences) {
         input.set(i, original - 1e-5);
         const double slope = (loss_above - loss()) / (above - input[i]);
         input.set(i, original);
-        EXPECT_NEAR(backward->expected(name, i).value, slope, 1e-4 * (1 + std::abs(slope))) << name << " in " << call.describe();
+        EXPECT_NEAR(backward->expected(name, i).value, slope, 1e-4 * (1 + std::abs(slope)))
+            << name << " in " << call.describe();
       }
     }
   }

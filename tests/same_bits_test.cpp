@@ -22,7 +22,8 @@ TEST_P(SameBits, OnAnyNumberOfThreads) {
       call.parameters = shape[0] == 1 ? ParameterKind::scalar : ParameterKind::per_channel;
       const auto problem = make(call);
       const std::size_t alone = bits_on(1, *problem);
-      for (const int threads : {1, 2, 7}) EXPECT_EQ(bits_on(threads, *problem), alone) << threads << " threads, " << call.describe();
+      for (const int threads : {1, 2, 7})
+        EXPECT_EQ(bits_on(threads, *problem), alone) << threads << " threads, " << call.describe();
     }
   }
 }
@@ -30,7 +31,8 @@ TEST_P(SameBits, OnAnyNumberOfThreads) {
 TEST_P(SameBits, InAnyBatch) {
   if (is_gpu()) GTEST_SKIP() << "a GPU promises only that a repeated call gives the same bits";
   for (Call call : every_operation()) {
-    if (call.phase == Phase::backward || (call.is_product() && call.weights != Form::packed)) continue;
+    if (call.phase == Phase::backward || (call.is_product() && call.weights != Form::packed))
+      continue;
     for (const std::int64_t width : {40, 4096}) {
       std::vector<double> alone;
       for (const std::int64_t rows : {1, 3, 12, 255, 256}) {
@@ -62,10 +64,12 @@ TEST_P(SameBits, InPlace) {
     expect_right(*problem, 1e4);
     const Tensor x = (*problem)["x"].tensor();
     const Swish act{.beta = (*problem)["beta"].tensor()};
-    ASSERT_OK(call.op == Op::gate ? gate(context, {x, (*problem)["up"].tensor(), call.layout}, act, {x})
-                                  : activate(context, {x, call.layout}, act, {x}));
+    ASSERT_OK(call.op == Op::gate
+                  ? gate(context, {x, (*problem)["up"].tensor(), call.layout}, act, {x})
+                  : activate(context, {x, call.layout}, act, {x}));
     (*problem)["x"].download();
-    EXPECT_TRUE(std::ranges::equal((*problem)["x"].bytes(), (*problem)["y"].bytes())) << call.describe();
+    EXPECT_TRUE(std::ranges::equal((*problem)["x"].bytes(), (*problem)["y"].bytes()))
+        << call.describe();
   }
 }
 

@@ -10,11 +10,13 @@ class Sums : public OnEachTarget {};
 
 TEST_P(Sums, AreCompleteBeforeTheyAreActivated) {
   for (const int depth : {2, 300, 20000}) {
-    const auto x = floats(std::vector<float>(depth)), w = floats(std::vector<float>(depth)), y = floats({0});
+    const auto x = floats(std::vector<float>(depth)), w = floats(std::vector<float>(depth)),
+               y = floats({0});
     x.front() = x.back() = 1;
     w.front() = 3;
     w.back() = -2;
-    done(linear(context, {.x = {x, {1, depth}}, .weight = Tensor(w, {1, depth})}, Swish{}, {.y = {y, {1, 1}}}));
+    done(linear(context, {.x = {x, {1, depth}}, .weight = Tensor(w, {1, depth})}, Swish{},
+                {.y = {y, {1, 1}}}));
     EXPECT_FLOAT_EQ(y[0], 0.7310586F);
   }
 }
@@ -23,7 +25,12 @@ TEST_P(Sums, DoNotDriftOverMillionsOfPositiveTerms) {
   constexpr std::int64_t kTerms = 3'000'000;
   const std::vector<Call> calls{
       {.op = Op::linear, .activation = "identity", .shape = {1, kTerms, 2}},
-      {.op = Op::linear, .phase = Phase::backward, .activation = "identity", .shape = {kTerms, 1, 1}, .bias = true, .omitted = 1},
+      {.op = Op::linear,
+       .phase = Phase::backward,
+       .activation = "identity",
+       .shape = {kTerms, 1, 1},
+       .bias = true,
+       .omitted = 1},
       {.phase = Phase::backward, .shape = {kTerms}, .parameter_gradients = true, .omitted = 1},
   };
   for (const Call& call : calls) {
@@ -39,31 +46,41 @@ class FarRows {
   static constexpr std::int64_t kStride = std::int64_t{1} << 31U;
   static constexpr std::size_t kBytes = (kStride + 1024) * sizeof(float);
 
-  FarRows() : data_(static_cast<float*>(mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {}
+  FarRows()
+      : data_(static_cast<float*>(mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
+                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {}
   FarRows(const FarRows&) = delete;
   FarRows& operator=(const FarRows&) = delete;
   ~FarRows() { munmap(data_, kBytes); }
 
   /// A 2×2 matrix in columns 2·index and 2·index + 1.
-  [[nodiscard]] Tensor matrix(std::int64_t index) const { return Tensor(data_ + 2 * index, {2, 2}).with_row_stride(kStride); }
-  [[nodiscard]] float& at(std::int64_t index, int element) const { return data_[element / 2 * kStride + 2 * index + element % 2]; }
+  [[nodiscard]] Tensor matrix(std::int64_t index) const {
+    return Tensor(data_ + 2 * index, {2, 2}).with_row_stride(kStride);
+  }
+  [[nodiscard]] float& at(std::int64_t index, int element) const {
+    return data_[element / 2 * kStride + 2 * index + element % 2];
+  }
 
  private:
   float* data_;
 };
 
 TEST_P(Sums, RowsMayLieTwoToThe31Apart) {
-  if (GetParam() == "cuda") GTEST_SKIP() << "Cuda.RowsMayLieTwoToThe31Apart does this in device memory";
+  if (GetParam() == "cuda")
+    GTEST_SKIP() << "Cuda.RowsMayLieTwoToThe31Apart does this in device memory";
   constexpr int kMatrices = 9;
   const FarRows far;
   std::array<std::array<float, 4>, kMatrices> near{};
-  for (int i = 0; i < kMatrices * 4; ++i) far.at(i / 4, i % 4) = near[i / 4][i % 4] = std::sin(static_cast<float>(i));
+  for (int i = 0; i < kMatrices * 4; ++i)
+    far.at(i / 4, i % 4) = near[i / 4][i % 4] = std::sin(static_cast<float>(i));
 
   const auto run = [&](const auto& matrix) {
     const Tensor x = matrix(0), w = matrix(1), dy = matrix(2), z = matrix(3);
     ASSERT_OK(activate(context, {.x = x}, Swish{}, {.y = matrix(4)}));
-    ASSERT_OK(linear(context, {.x = x, .weight = w}, Swish{}, {.y = matrix(5), .pre_activation = z}));
-    ASSERT_OK(linear_backward(context, {x, w, z, dy}, Swish{}, {.dx = matrix(6), .dweight = matrix(7)}));
+    ASSERT_OK(
+        linear(context, {.x = x, .weight = w}, Swish{}, {.y = matrix(5), .pre_activation = z}));
+    ASSERT_OK(
+        linear_backward(context, {x, w, z, dy}, Swish{}, {.dx = matrix(6), .dweight = matrix(7)}));
     ASSERT_OK(activate_backward(context, {x, dy}, Hesitation{}, {.dx = matrix(8)}));
   };
   run([&](int i) { return far.matrix(i); });

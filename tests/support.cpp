@@ -17,8 +17,9 @@ std::vector<detail::Kernel> kernels_for(std::string_view target) {
   }(std::make_index_sequence<detail::names_of(Op{}).size()>{});
   std::vector<detail::Kernel> kernels;
   for (const auto& table : tables) {
-    std::ranges::copy_if(table, std::back_inserter(kernels),
-                         [&](const detail::Kernel& kernel) { return detail::kTargets.rows[kernel.target].name == target; });
+    std::ranges::copy_if(table, std::back_inserter(kernels), [&](const detail::Kernel& kernel) {
+      return detail::kTargets.rows[kernel.target].name == target;
+    });
   }
   return kernels;
 }
@@ -35,7 +36,8 @@ void OnEachTarget::SetUp() {
   } catch (const std::runtime_error& error) {
     GTEST_SKIP() << error.what();
   }
-  if (std::ranges::count(context.targets(), GetParam()) == 0) GTEST_SKIP() << "this CPU cannot run " << GetParam();
+  if (std::ranges::count(context.targets(), GetParam()) == 0)
+    GTEST_SKIP() << "this CPU cannot run " << GetParam();
 }
 
 Context OnEachTarget::make_context(int threads) {
@@ -53,7 +55,8 @@ std::unique_ptr<Problem> OnEachTarget::make(Call call) {
 
 std::span<float> OnEachTarget::floats(const std::vector<float>& values) {
   const std::size_t bytes = values.size() * sizeof(float);
-  memory_.push_back(GetParam() == "cuda" ? harness::gpu::allocate_managed(bytes) : detail::allocate_on_host(bytes));
+  memory_.push_back(GetParam() == "cuda" ? harness::gpu::allocate_managed(bytes)
+                                         : detail::allocate_on_host(bytes));
   const std::span copy(static_cast<float*>(memory_.back().get()), values.size());
   std::ranges::copy(values, copy.begin());
   return copy;
@@ -68,7 +71,8 @@ bool OnEachTarget::done(const Status& status) {
 void OnEachTarget::expect_right(Problem& problem, double effort) {
   const std::size_t before = harness::digest(problem.inputs);
   EXPECT_EQ(problem.verify(context, effort), std::nullopt) << problem.call.describe();
-  EXPECT_EQ(harness::digest(problem.inputs), before) << "an input changed in " << problem.call.describe();
+  EXPECT_EQ(harness::digest(problem.inputs), before)
+      << "an input changed in " << problem.call.describe();
 }
 
 std::string identifier(std::string_view text) {
@@ -81,8 +85,13 @@ std::vector<Call> every_operation(const std::string& activation) {
   std::vector<Call> calls;
   for (const Op op : {Op::activate, Op::gate, Op::linear, Op::gated_linear}) {
     for (const Phase phase : {Phase::training, Phase::backward}) {
-      Call call{.op = op, .phase = phase, .activation = activation, .shape = {37, 301, 83},
-                .parameters = ParameterKind::per_channel, .parameter_gradients = true, .bias = true,
+      Call call{.op = op,
+                .phase = phase,
+                .activation = activation,
+                .shape = {37, 301, 83},
+                .parameters = ParameterKind::per_channel,
+                .parameter_gradients = true,
+                .bias = true,
                 .guard_pages = true};
       calls.push_back(call);
       if (call.is_product()) {

@@ -15,10 +15,10 @@ using harness::ParameterKind;
 using harness::Phase;
 using harness::Problem;
 
-#define ASSERT_OK(call)                                   \
-  do {                                                    \
-    const ::lull::Status status_ = (call);                \
-    ASSERT_TRUE(bool(status_)) << status_.message();      \
+#define ASSERT_OK(call)                              \
+  do {                                               \
+    const ::lull::Status status_ = (call);           \
+    ASSERT_TRUE(bool(status_)) << status_.message(); \
   } while (false)
 
 /// Starts a thread for each job, so any count works on any machine.
@@ -57,7 +57,7 @@ class OnEachTarget : public testing::TestWithParam<std::string_view> {
 
 std::vector<std::string_view> built_targets();
 
-#define ON_EACH_TARGET(Suite)                                                     \
+#define ON_EACH_TARGET(Suite)                                                         \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::lull::test::built_targets()), \
                            [](const auto& info) { return ::lull::test::identifier(info.param); })
 

@@ -17,7 +17,8 @@ using testing::ThrowsMessage;
 
 const char* const kKernel = "linear.forward.swish.f32.packed.general";
 
-generators::Space space_of(const generators::CatalogEntry& kernel, const generators::Target& target) {
+generators::Space space_of(const generators::CatalogEntry& kernel,
+                           const generators::Target& target) {
   return generators::schedule_space(kernel.key, target.halide);
 }
 
@@ -26,7 +27,8 @@ TEST(Schedules, EveryDefaultKeepsItsConstraints) {
     for (const generators::CatalogEntry& kernel : generators::catalog()) {
       if (!kernel.exists_on(target)) continue;
       const generators::Space space = space_of(kernel, target);
-      EXPECT_EQ(space.objection(space.defaults()), std::nullopt) << kernel.name << " on " << target.name;
+      EXPECT_EQ(space.objection(space.defaults()), std::nullopt)
+          << kernel.name << " on " << target.name;
     }
   }
 }
@@ -36,13 +38,15 @@ TEST(Schedules, RandomOnesAreRightAndChangeNoBit) {
   autotune::Testbed testbed(host, emit::TunedSchedules(), /*threads=*/2);
   std::mt19937_64 random(1);
   int checked = 0;
-  for (const generators::CatalogEntry& kernel : generators::select_kernels({"linear.hesitation.f32", "gate.swish.f32"})) {
+  for (const generators::CatalogEntry& kernel :
+       generators::select_kernels({"linear.hesitation.f32", "gate.swish.f32"})) {
     if (!kernel.on_cpu) continue;
     const generators::Space space = space_of(kernel, host);
     if (space.knobs.empty()) continue;
     Knobs knobs;
     do {
-      for (const auto& knob : space.knobs) knobs[knob.name] = knob.values[random() % knob.values.size()];
+      for (const auto& knob : space.knobs)
+        knobs[knob.name] = knob.values[random() % knob.values.size()];
     } while (space.objection(knobs));
     for (int i = 0; i < 3; ++i, ++checked) {
       EXPECT_NO_THROW(testbed.check(kernel, knobs, harness::random_call_for(kernel.key, random)))
@@ -54,9 +58,10 @@ TEST(Schedules, RandomOnesAreRightAndChangeNoBit) {
 
 TEST(Search, ProposesEachAllowedScheduleOnceAndClimbs) {
   const std::vector<int> values{0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
-  const generators::Space space{{{"a", values, 1}, {"b", values, 1}, {"c", values, 1}}, [](const Knobs& knobs) {
-                                  return knobs.at("a") == 9 ? std::optional<std::string>("too large") : std::nullopt;
-                                }};
+  const generators::Space space{
+      {{"a", values, 1}, {"b", values, 1}, {"c", values, 1}}, [](const Knobs& knobs) {
+        return knobs.at("a") == 9 ? std::optional<std::string>("too large") : std::nullopt;
+      }};
   const Knobs best{{"a", 7}, {"b", 5}, {"c", 8}};
   autotune::Search search(space, space.defaults());
   std::set<Knobs> proposed;
@@ -95,11 +100,13 @@ TEST(Process, ReportsCrashesAndDeadlines) {
 class TunedFiles : public ScratchFolder {
  protected:
   [[nodiscard]] emit::Schedule find() const {
-    return emit::TunedSchedules(folder).find(generators::find_kernel(kKernel).key, generators::find_target("avx2"));
+    return emit::TunedSchedules(folder).find(generators::find_kernel(kKernel).key,
+                                             generators::find_target("avx2"));
   }
 
   void store(const std::string& file, const std::string& machine, const Knobs& knobs) {
-    emit::TunedFile{machine, {{"avx2", {{"linear.forward.*.f32.packed.general", knobs}}}}}.write(folder / file);
+    emit::TunedFile{machine, {{"avx2", {{"linear.forward.*.f32.packed.general", knobs}}}}}.write(
+        folder / file);
   }
 };
 
@@ -120,18 +127,23 @@ TEST_F(TunedFiles, AScheduleThatBreaksAConstraintIsPassedOver) {
 
 TEST_F(TunedFiles, DamagedAndNewerFilesAreNamed) {
   write("a.json", R"({"format": 1, "machine": "cut sho)");
-  EXPECT_THAT([&] { return find(); }, ThrowsMessage<std::runtime_error>(HasSubstr("a.json: not a file of tuned schedules")));
+  EXPECT_THAT([&] { return find(); }, ThrowsMessage<std::runtime_error>(
+                                          HasSubstr("a.json: not a file of tuned schedules")));
   write("a.json", R"({"format": 2})");
-  EXPECT_THAT([&] { return find(); }, ThrowsMessage<std::runtime_error>(HasSubstr("it has format 2")));
+  EXPECT_THAT([&] { return find(); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("it has format 2")));
 }
 
 TEST_F(TunedFiles, TheShippedOnesNameRealSchedules) {
   for (const auto& file : std::filesystem::directory_iterator(emit::data_path("tuned"))) {
     for (const auto& [target, schedules] : emit::TunedFile::read(file).targets) {
       for (const auto& [name, knobs] : schedules) {
-        const auto kernel = std::ranges::find(generators::catalog(), name, [](const auto& entry) { return generators::schedule_name(entry.key); });
+        const auto kernel = std::ranges::find(generators::catalog(), name, [](const auto& entry) {
+          return generators::schedule_name(entry.key);
+        });
         ASSERT_NE(kernel, generators::catalog().end()) << name;
-        EXPECT_EQ(space_of(*kernel, generators::find_target(target)).objection(knobs), std::nullopt) << name;
+        EXPECT_EQ(space_of(*kernel, generators::find_target(target)).objection(knobs), std::nullopt)
+            << name;
       }
     }
   }

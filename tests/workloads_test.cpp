@@ -13,21 +13,26 @@ class Workloads : public ScratchFolder {
  protected:
   std::vector<Call> read(const std::string& text) {
     std::vector<Call> calls;
-    for (const auto& [name, call] : harness::read_workloads(write("w.csv", text))) calls.push_back(call);
+    for (const auto& [name, call] : harness::read_workloads(write("w.csv", text)))
+      calls.push_back(call);
     return calls;
   }
 
   void refused(const std::string& text, const std::string& message) {
-    EXPECT_THAT([&] { read(text); }, testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr(message)));
+    EXPECT_THAT([&] { read(text); },
+                testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr(message)));
   }
 };
 
 TEST_F(Workloads, ARowStandsForEveryActivationAndPassThatItLeavesOpen) {
   EXPECT_EQ(read("op,shape\nactivate,3x4\n").size(), 4);
   EXPECT_EQ(read("op,shape\nlinear,3x4x5\n").size(), 6);
-  const std::vector<Call> calls = read("op,shape,activation,pass,layout\ngate,2x3x4,snake,backward,channels_first\n");
+  const std::vector<Call> calls =
+      read("op,shape,activation,pass,layout\ngate,2x3x4,snake,backward,channels_first\n");
   ASSERT_EQ(calls.size(), 1);
-  EXPECT_EQ(calls[0].describe(), "gate backward snake f32 2x3x4 (channels_first, per_channel parameters with gradients, omitted 0b0, padding 0, seed 1)");
+  EXPECT_EQ(calls[0].describe(),
+            "gate backward snake f32 2x3x4 (channels_first, per_channel parameters with gradients, "
+            "omitted 0b0, padding 0, seed 1)");
 }
 
 TEST_F(Workloads, FilesAsPeopleSaveThemReadTheSame) {
@@ -36,14 +41,16 @@ TEST_F(Workloads, FilesAsPeopleSaveThemReadTheSame) {
            "\ufeffname,op,shape\r\nffn,gated_linear,2x3x4\r\n",
            "name;op;shape\rffn, large;gated_linear;2x3x4",
            "Shape\tOP\n 2 X 3 × 4 \tGated Linear\n",
-           "My layers, 2027\n\nname,op,shape,notes\n,,,\n# a remark\n\"a \"\"b\"\",\nc\",\"gated-linear\",2*3*4,,\n",
+           "My layers, 2027\n\nname,op,shape,notes\n,,,\n# a remark\n\"a "
+           "\"\"b\"\",\nc\",\"gated-linear\",2*3*4,,\n",
        }) {
     EXPECT_EQ(read(text), clean) << text;
   }
 }
 
 TEST_F(Workloads, ABadRowIsNamedByLineAndCause) {
-  refused("op,shape\n\nconvolve,3x4\n", "w.csv:3: op is 'convolve'; expected one of activate, gate");
+  refused("op,shape\n\nconvolve,3x4\n",
+          "w.csv:3: op is 'convolve'; expected one of activate, gate");
   refused("op,shape\nlinear,3x4\n", "w.csv:2: shape is '3x4'; a product's is rows x in x out");
   refused("op,shape\nactivate,3x-4\n", "w.csv:2: shape is '3x-4'");
   refused("op,shape\nactivate,3,4\n", "w.csv:2: the row has more cells than the header");

@@ -24,22 +24,31 @@ PARAMETERS = ("alpha", "beta", "a", "b")
 
 def load(files: dict[str, Any], device: str) -> Values:
     def read(file: str, shape: list[int], dtype: str) -> torch.Tensor:
-        return torch.from_file(file, size=torch.Size(shape).numel(), dtype=DTYPES[dtype]).view(shape).to(device, copy=True)
+        return (
+            torch.from_file(file, size=torch.Size(shape).numel(), dtype=DTYPES[dtype])
+            .view(shape)
+            .to(device, copy=True)
+        )
 
     return {name: read(**description) for name, description in files.items()}
 
 
 def check(peer: str, got: Values, expected: Values, tolerance: float) -> None:
     for name, value in expected.items():
-        error = torch.dist(got[name].flatten().float(), value.flatten().float()) / value.float().norm()
+        error = (
+            torch.dist(got[name].flatten().float(), value.flatten().float()) / value.float().norm()
+        )
         if not error < tolerance:
             raise RuntimeError(f"{peer}'s {name} differs from Lull's by {error:.2g} of its norm")
 
 
 def open_row(request: dict[str, Any]) -> dict[str, Timer]:
-    """A timer for each peer, once its results are checked. It cycles through the copies of the weights."""
+    """A timer for each peer, once its results are checked. It cycles through the copies."""
     pytorch.start_row(request["threads"])
-    given, expected = load(request["inputs"], request["device"]), load(request["outputs"], request["device"])
+    given, expected = (
+        load(request["inputs"], request["device"]),
+        load(request["outputs"], request["device"]),
+    )
     if "bias" in given:
         given["bias"] = given["bias"].to(given["x"].dtype)
     rank = given["x"].dim()
@@ -49,7 +58,9 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
     other_axes = [axis for axis in range(rank) if axis != channel]
     operation = Operation(request["op"], request["phase"], request["activation"], other_axes)
 
-    copies = [given] + [{name: x.clone() for name, x in given.items()} for _ in range(request["copies"] - 1)]
+    copies = [given] + [
+        {name: x.clone() for name, x in given.items()} for _ in range(request["copies"] - 1)
+    ]
     peers = {}
     for peer, build in PEERS.items():
         calls = [call for copy in copies if (call := build(operation, copy))]

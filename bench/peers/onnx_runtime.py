@@ -46,9 +46,15 @@ class Graph:
         return Edge(self, name)
 
     def node(self, kind: str, *inputs: Value, **attributes: Any) -> Edge:
-        edges = [self.constant(np.array(x, np.float32)) if isinstance(x, float) else x for x in inputs if x is not None]
+        edges = [
+            self.constant(np.array(x, np.float32)) if isinstance(x, float) else x
+            for x in inputs
+            if x is not None
+        ]
         name = f"node{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, [edge.name for edge in edges], [name], **attributes))
+        self.nodes.append(
+            helper.make_node(kind, [edge.name for edge in edges], [name], **attributes)
+        )
         return Edge(self, name)
 
     def sin(self, x: Value) -> Value:
@@ -69,7 +75,13 @@ class Graph:
         return x
 
     def sum(self, x: Value, axes: list[int]) -> Value:
-        return self.node("ReduceSum", x, self.constant(np.array(axes, np.int64)), keepdims=0, noop_with_empty_axes=1)
+        return self.node(
+            "ReduceSum",
+            x,
+            self.constant(np.array(axes, np.int64)),
+            keepdims=0,
+            noop_with_empty_axes=1,
+        )
 
     def linear(self, x: Value, weight: Value, bias: Value | None) -> Value:
         return self.node("Gemm", x, weight, bias, transB=1)
@@ -82,15 +94,24 @@ def session(operation: Operation, given: Values) -> Call | None:
     if given["x"].dtype != torch.float32 or given["x"].is_cuda:
         return None
     graph = Graph()
-    fixed = {name: graph.constant(value.numpy()) for name, value in operation.fixed_weights(given).items()}
+    fixed = {
+        name: graph.constant(value.numpy())
+        for name, value in operation.fixed_weights(given).items()
+    }
     inputs = {name: value for name, value in given.items() if name not in fixed}
     results = operation(graph, {**{name: Edge(graph, name) for name in inputs}, **fixed})
     model = helper.make_model(
         helper.make_graph(
             graph.nodes,
             "row",
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, x.shape) for name, x in inputs.items()],
-            [helper.make_tensor_value_info(edge.name, TensorProto.FLOAT, None) for edge in results.values()],
+            [
+                helper.make_tensor_value_info(name, TensorProto.FLOAT, x.shape)
+                for name, x in inputs.items()
+            ],
+            [
+                helper.make_tensor_value_info(edge.name, TensorProto.FLOAT, None)
+                for edge in results.values()
+            ],
             graph.constants,
         ),
         opset_imports=[helper.make_opsetid("", 21)],
@@ -98,7 +119,9 @@ def session(operation: Operation, given: Values) -> Call | None:
     )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    runner = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    runner = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
 
     first = runner.run(None, {name: value.numpy() for name, value in inputs.items()})
     outputs = {name: torch.empty(value.shape) for name, value in zip(results, first, strict=True)}

@@ -35,7 +35,11 @@ class Operation:
     def fixed_weights(self, given: Values) -> Values:
         """Those that a peer may pack ahead of time, as Lull does for inference."""
         is_inference = self.phase == "forward"
-        return {name: given[name] for name in given if is_inference and name.startswith(("weight", "bias"))}
+        return {
+            name: given[name]
+            for name in given
+            if is_inference and name.startswith(("weight", "bias"))
+        }
 
     def _value(self, lib: Primitives, x: Value, given: Values) -> Value:
         match self.activation:
@@ -49,7 +53,9 @@ class Operation:
                 return x + sine * sine * (1.0 / given["b"])
         raise ValueError(f"the peers have no formula for {self.activation}")
 
-    def _gradients(self, lib: Primitives, x: Value, dy: Value, given: Values) -> tuple[Value, Values]:
+    def _gradients(
+        self, lib: Primitives, x: Value, dy: Value, given: Values
+    ) -> tuple[Value, Values]:
         """dx, and the terms of the parameters' gradients."""
         if self.activation == "swish":
             return lib.silu_backward(dy, x), {}

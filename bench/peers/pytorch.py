@@ -61,7 +61,11 @@ def eager(operation: Operation, given: Values) -> Call:
 
 
 def eager_packed(operation: Operation, given: Values) -> Call | None:
-    if given["x"].is_cuda or not operation.fixed_weights(given) or not torch.backends.mkl.is_available():
+    if (
+        given["x"].is_cuda
+        or not operation.fixed_weights(given)
+        or not torch.backends.mkl.is_available()
+    ):
         return None
     lib = PackingTorch()
     return lambda: operation(lib, given)
@@ -69,7 +73,9 @@ def eager_packed(operation: Operation, given: Values) -> Call | None:
 
 def compiled(operation: Operation, given: Values) -> Call:
     if given["x"].is_cpu and not cpu_vec_isa.pick_vec_isa():
-        raise RuntimeError("torch.compile found no vector instruction set and would run scalar code")
+        raise RuntimeError(
+            "torch.compile found no vector instruction set and would run scalar code"
+        )
     weights = operation.fixed_weights(given)
     config.freezing = bool(weights)
     rest = {name: value for name, value in given.items() if name not in weights}

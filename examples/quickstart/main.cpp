@@ -25,7 +25,8 @@ int main() {
 
   lull::Context cpu;
   cpu.observe([](const lull::KernelChoice& kernel) {
-    std::cout << "  using " << kernel.name << " for " << kernel.target << ", from " << kernel.origin << '\n';
+    std::cout << "  using " << kernel.name << " for " << kernel.target << ", from " << kernel.origin
+              << '\n';
   });
 
   float dbeta = 0;
@@ -33,6 +34,7 @@ int main() {
   check(lull::linear(cpu, {.x = x, .weight = w}, swish, {.y = y, .pre_activation = z}));
   std::printf("y = %.4f %.4f\n", ys[0], ys[1]);
 
-  check(lull::linear_backward(cpu, {.x = x, .weight = w, .pre_activation = z, .dy = dy}, swish, {.dweight = dw}));
+  check(lull::linear_backward(cpu, {.x = x, .weight = w, .pre_activation = z, .dy = dy}, swish,
+                              {.dweight = dw}));
   std::printf("dW = %.4f %.4f %.4f, dbeta = %.4f\n", dws[0], dws[1], dws[2], dbeta);
 }

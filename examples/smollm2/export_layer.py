@@ -16,7 +16,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 PROMPT = (
     "I am planning a week of walking in the mountains in early spring, when there may still be "
     "snow on the passes. Tell me what to pack, how far I can expect to walk in a day, how to read "
-    "the weather, and what to do if fog comes down while I am high on a ridge with no path in sight."
+    "the weather, and what to do if fog comes down on a high ridge with no path in sight."
 )
 
 
@@ -48,7 +48,10 @@ def main() -> None:
     options = parser.parse_args()
 
     block, x, dy = record(options.model, options.layer, options.prompt)
-    inputs = {"x": x, **{name: getattr(block, f"{name}_proj").weight for name in ("gate", "up", "down")}}
+    inputs = {
+        "x": x,
+        **{name: getattr(block, f"{name}_proj").weight for name in ("gate", "up", "down")},
+    }
 
     def train() -> tuple[torch.Tensor, ...]:
         return tuple(torch.autograd.grad(block(x), list(inputs.values()), dy))

@@ -20,10 +20,12 @@ void check(const lull::Status& status) {
 }
 
 struct Matrix {
-  Matrix(std::size_t rows, std::size_t columns) : values(rows * columns), view(values, {rows, columns}) {}
+  Matrix(std::size_t rows, std::size_t columns)
+      : values(rows * columns), view(values, {rows, columns}) {}
   Matrix(std::size_t rows, std::size_t columns, const fs::path& file) : Matrix(rows, columns) {
     std::ifstream stream(file, std::ios::binary);
-    stream.read(reinterpret_cast<char*>(values.data()), static_cast<std::streamsize>(values.size() * sizeof(float)));
+    stream.read(reinterpret_cast<char*>(values.data()),
+                static_cast<std::streamsize>(values.size() * sizeof(float)));
     if (!stream) throw std::runtime_error("cannot read " + file.string());
   }
 
@@ -41,7 +43,8 @@ bool matches(const Matrix& got, const fs::path& file) {
     largest = std::max(largest, std::abs(expected.values[i]));
   }
   const bool is_close = error <= 1e-5F * largest;
-  std::printf("  %-6s differs by at most %.1e of its largest value%s\n", file.filename().c_str(), error / largest, is_close ? "" : ": TOO MUCH");
+  std::printf("  %-6s differs by at most %.1e of its largest value%s\n", file.filename().c_str(),
+              error / largest, is_close ? "" : ": TOO MUCH");
   return is_close;
 }
 
@@ -55,20 +58,24 @@ void print_times(const char* name, const Work& work, double pytorch) {
   }
   std::ranges::sort(seconds);
   const double median = seconds[seconds.size() / 2];
-  std::printf("%s: Lull %.2f ms, PyTorch eager %.2f ms, %.2fx\n", name, 1e3 * median, 1e3 * pytorch, pytorch / median);
+  std::printf("%s: Lull %.2f ms, PyTorch eager %.2f ms, %.2fx\n", name, 1e3 * median, 1e3 * pytorch,
+              pytorch / median);
 }
 
 bool run(const fs::path& folder) {
   std::size_t tokens = 0, width = 0, inner = 0;
   int threads = 0;
   double pytorch_inference = 0, pytorch_training = 0;
-  if (!(std::ifstream(folder / "layer.txt") >> tokens >> width >> inner >> threads >> pytorch_inference >> pytorch_training)) {
+  if (!(std::ifstream(folder / "layer.txt") >> tokens >> width >> inner >> threads >>
+        pytorch_inference >> pytorch_training)) {
     throw std::runtime_error("cannot read layer.txt; run export_layer.py first");
   }
   const Matrix x(tokens, width, folder / "x"), dy(tokens, width, folder / "dy");
-  const Matrix gate(inner, width, folder / "gate"), up(inner, width, folder / "up"), down(width, inner, folder / "down");
+  const Matrix gate(inner, width, folder / "gate"), up(inner, width, folder / "up"),
+      down(width, inner, folder / "down");
   const Matrix gate_z(tokens, inner), up_z(tokens, inner), hidden(tokens, inner), y(tokens, width);
-  const Matrix dhidden(tokens, inner), dx(tokens, width), dgate(inner, width), dup(inner, width), ddown(width, inner);
+  const Matrix dhidden(tokens, inner), dx(tokens, width), dgate(inner, width), dup(inner, width),
+      ddown(width, inner);
   lull::Context cpu(lull::openmp(threads));
 
   // For inference the weights are packed once.
@@ -83,22 +90,27 @@ bool run(const fs::path& folder) {
 
   // In training they change at every step, so they are used as they are.
   const auto train = [&] {
-    check(lull::gated_linear(cpu, {x.view, gate.view, up.view}, lull::Swish{}, {hidden.view, gate_z.view, up_z.view}));
+    check(lull::gated_linear(cpu, {x.view, gate.view, up.view}, lull::Swish{},
+                             {hidden.view, gate_z.view, up_z.view}));
     check(lull::linear(cpu, {hidden.view, down.view}, lull::Identity{}, {y.view}));
-    check(lull::linear_backward(cpu, {.x = hidden.view, .weight = down.view, .dy = dy.view}, lull::Identity{},
-                                {.dx = dhidden.view, .dweight = ddown.view}));
-    check(lull::gated_linear_backward(cpu, {x.view, gate.view, up.view, gate_z.view, up_z.view, dhidden.view},
-                                      lull::Swish{}, {dx.view, dgate.view, dup.view}));
+    check(lull::linear_backward(cpu, {.x = hidden.view, .weight = down.view, .dy = dy.view},
+                                lull::Identity{}, {.dx = dhidden.view, .dweight = ddown.view}));
+    check(lull::gated_linear_backward(
+        cpu, {x.view, gate.view, up.view, gate_z.view, up_z.view, dhidden.view}, lull::Swish{},
+        {dx.view, dgate.view, dup.view}));
   };
 
-  std::printf("%zu tokens, %zu -> %zu -> %zu, on %d threads\n", tokens, width, inner, width, threads);
+  std::printf("%zu tokens, %zu -> %zu -> %zu, on %d threads\n", tokens, width, inner, width,
+              threads);
   cpu.observe([](const lull::KernelChoice& kernel) {
-    std::printf("  using %s, from %s\n", std::string(kernel.name).c_str(), std::string(kernel.origin).c_str());
+    std::printf("  using %s, from %s\n", std::string(kernel.name).c_str(),
+                std::string(kernel.origin).c_str());
   });
   infer();
   bool all_match = matches(y, folder / "y");
   train();
-  for (const auto& [result, name] : {std::pair{&y, "y"}, {&dx, "dx"}, {&dgate, "dgate"}, {&dup, "dup"}, {&ddown, "ddown"}}) {
+  for (const auto& [result, name] :
+       {std::pair{&y, "y"}, {&dx, "dx"}, {&dgate, "dgate"}, {&dup, "dup"}, {&ddown, "ddown"}}) {
     all_match = matches(*result, folder / name) && all_match;
   }
   cpu.observe({});

@@ -28,12 +28,14 @@ struct Cycle {
   [[nodiscard]] Expr odd_series() const {
     return rest * polynomial(rest * rest, {-13.1594725F, 51.9515152F, -73.2487005F});
   }
-  [[nodiscard]] Expr even_series() const { return polynomial(rest * rest, {kPi, -31.0062767F, 68.0043744F}); }
+  [[nodiscard]] Expr even_series() const {
+    return polynomial(rest * rest, {kPi, -31.0062767F, 68.0043744F});
+  }
 
   Expr half_period;
   Expr x;
-  Expr rest;    // βx less its whole turns
-  Expr offset;  // x less its whole periods, with an error relative to x
+  Expr rest;         // βx less its whole turns
+  Expr offset;       // x less its whole periods, with an error relative to x
   Expr fine_offset;  // the same, with an error relative to itself
   Expr is_near_zero;
 };
@@ -43,13 +45,15 @@ struct Swing {
   Expr d_beside_x;  // D, with an error relative to x
   Expr d;           // D, with an error relative to the period as well
   Expr cos_theta;
-  Expr series;      // ∂D/∂β / x², near βx = 0
+  Expr series;  // ∂D/∂β / x², near βx = 0
 };
 
-inline Activated hesitate(const Expr& x, const Expr& alpha, const Cycle& cycle, const Swing& swing) {
+inline Activated hesitate(const Expr& x, const Expr& alpha, const Cycle& cycle,
+                          const Swing& swing) {
   // In this order no product overflows before a factor of 0 has had its say.
   const Expr near_zero = swing.series * alpha * cycle.x * cycle.x;
-  const Expr halved = fma(cycle.x, alpha * swing.cos_theta, alpha * -1.0F * swing.d) * cycle.half_period;
+  const Expr halved =
+      fma(cycle.x, alpha * swing.cos_theta, alpha * -1.0F * swing.d) * cycle.half_period;
   return {.value = fma(alpha, swing.d_beside_x, x),
           .slope = fma(alpha, swing.cos_theta, 1.0F),
           .parameter_slopes = {swing.d, select(cycle.is_near_zero, near_zero, halved + halved)}};
@@ -66,17 +70,19 @@ inline Activated hesitation(const Expr& x, const Expr& alpha, const Expr& beta) 
                    .series = cycle.odd_series()});
 }
 
-inline Activated phased_hesitation(const Expr& x, const Expr& alpha, const Expr& beta, const Expr& phi) {
+inline Activated phased_hesitation(const Expr& x, const Expr& alpha, const Expr& beta,
+                                   const Expr& phi) {
   const Cycle cycle(x, beta);
   const Angle phase = Angle::of(phi);
   const Angle theta = phase + cycle.rest;
   const Expr product = cycle.offset * sinc_pi(cycle.rest) * phase.cos_after(cycle.rest);
   const Expr difference = (theta.sin() - phase.sin()) * (0.5F / kPi / beta);
-  return hesitate(x, alpha, cycle,
-                  {.d_beside_x = product,
-                   .d = select(cycle.is_near_zero, product, difference),
-                   .cos_theta = theta.cos(),
-                   .series = fma(phase.cos(), cycle.odd_series(), phase.sin() * -1.0F * cycle.even_series())});
+  return hesitate(
+      x, alpha, cycle,
+      {.d_beside_x = product,
+       .d = select(cycle.is_near_zero, product, difference),
+       .cos_theta = theta.cos(),
+       .series = fma(phase.cos(), cycle.odd_series(), phase.sin() * -1.0F * cycle.even_series())});
 }
 
 }  // namespace lull::generators

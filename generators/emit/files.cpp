@@ -31,11 +31,17 @@ void replace_file(const Path& file, const std::string& contents) {
   fs::rename(temporary, file);
 }
 
-Path temporary_beside(const Path& file) { return fmt::format("{}.{}.tmp", file.string(), getpid()); }
+Path temporary_beside(const Path& file) {
+  return fmt::format("{}.{}.tmp", file.string(), getpid());
+}
 
-Path program_path(const Path& name) { return fs::read_symlink("/proc/self/exe").parent_path() / name; }
+Path program_path(const Path& name) {
+  return fs::read_symlink("/proc/self/exe").parent_path() / name;
+}
 
-Path data_path(const Path& name) { return fs::weakly_canonical(program_path("../share/lull") / name); }
+Path data_path(const Path& name) {
+  return fs::weakly_canonical(program_path("../share/lull") / name);
+}
 
 Path cache_directory() {
   const char* xdg = std::getenv("XDG_CACHE_HOME");
@@ -45,6 +51,8 @@ Path cache_directory() {
   return Path(home) / ".cache/lull";
 }
 
-std::string fingerprint(const std::string& text) { return fmt::format("{:016x}", std::hash<std::string>{}(text)); }
+std::string fingerprint(const std::string& text) {
+  return fmt::format("{:016x}", std::hash<std::string>{}(text));
+}
 
 }  // namespace lull::emit

@@ -25,7 +25,8 @@ std::string literal(std::string_view text) {
   std::string quoted = "\"";
   for (const char letter : text) {
     const auto byte = static_cast<unsigned char>(letter);
-    const bool is_plain = std::isalnum(byte) != 0 || std::string_view("._-=, ").find(letter) != std::string::npos;
+    const bool is_plain =
+        std::isalnum(byte) != 0 || std::string_view("._-=, ").find(letter) != std::string::npos;
     quoted += is_plain ? std::string(1, letter) : fmt::format("\\{:03o}", byte);
   }
   return quoted + '"';
@@ -37,34 +38,42 @@ std::string in_registry(const std::string& definitions) {
 
 std::string targets_source(const std::vector<Target>& targets) {
   std::string rows;
-  for (const Target& target : targets) rows += fmt::format("  {{{}, {}}},\n", literal(target.name), target.cpu_features);
-  return in_registry(fmt::format("const BuiltTarget kRows[] = {{\n{}}};\nconst Table<BuiltTarget> kTargets{{kRows, {}}};\n",
-                                 rows, targets.size()));
+  for (const Target& target : targets)
+    rows += fmt::format("  {{{}, {}}},\n", literal(target.name), target.cpu_features);
+  return in_registry(fmt::format(
+      "const BuiltTarget kRows[] = {{\n{}}};\nconst Table<BuiltTarget> kTargets{{kRows, {}}};\n",
+      rows, targets.size()));
 }
 
-std::string table_source(detail::Op op, const std::vector<BuiltKernel>& kernels, const std::vector<Target>& targets) {
+std::string table_source(detail::Op op, const std::vector<BuiltKernel>& kernels,
+                         const std::vector<Target>& targets) {
   std::string declarations, rows;
   std::size_t count = 0;
   for (const auto& [entry, target, schedule] : kernels) {
     if (entry->key.op != op) continue;
     const std::string symbol = symbol_name(*entry, targets[target]);
     declarations += fmt::format("extern \"C\" int {}(Arguments*);\n", symbol);
-    rows += fmt::format("  {{{}U, {}, {}, {}, {}, {}, {}, {}, {}}},\n", entry->key.id(), symbol, target,
-                        entry->parameters, entry->trainable, generators::prefers_cublas(schedule.knobs), literal(entry->name),
+    rows += fmt::format("  {{{}U, {}, {}, {}, {}, {}, {}, {}, {}}},\n", entry->key.id(), symbol,
+                        target, entry->parameters, entry->trainable,
+                        generators::prefers_cublas(schedule.knobs), literal(entry->name),
                         literal(generators::to_string(schedule.knobs)), literal(schedule.origin));
     ++count;
   }
-  return in_registry(fmt::format(
-      "{}const Kernel kRows[] = {{\n{}  {{}}}};\ntemplate <> Table<Kernel> kernels_of<Op({})>() {{ return {{kRows, {}}}; }}\n",
-      declarations, rows, static_cast<int>(op), count));
+  return in_registry(
+      fmt::format("{}const Kernel kRows[] = {{\n{}  {{}}}};\ntemplate <> Table<Kernel> "
+                  "kernels_of<Op({})>() {{ return {{kRows, {}}}; }}\n",
+                  declarations, rows, static_cast<int>(op), count));
 }
 
 std::string manifest(const std::vector<BuiltKernel>& kernels, const std::vector<Target>& targets) {
   nlohmann::json listing{{"format", 1}};
-  for (const Target& target : targets) listing["targets"].push_back({{"name", target.name}, {"halide", target.halide}});
+  for (const Target& target : targets)
+    listing["targets"].push_back({{"name", target.name}, {"halide", target.halide}});
   for (const auto& [entry, target, schedule] : kernels) {
-    listing["kernels"].push_back({{"name", entry->name}, {"target", targets[target].name},
-                                  {"schedule", generators::to_string(schedule.knobs)}, {"origin", schedule.origin}});
+    listing["kernels"].push_back({{"name", entry->name},
+                                  {"target", targets[target].name},
+                                  {"schedule", generators::to_string(schedule.knobs)},
+                                  {"origin", schedule.origin}});
   }
   return listing.dump(1) + '\n';
 }
@@ -75,14 +84,16 @@ void order_targets(std::vector<Target>& targets) {
   std::erase_if(targets, [&](const Target& target) { return !seen.insert(target.halide).second; });
   for (const Target& target : targets) {
     if (target.system == targets[0].system) continue;
-    throw std::invalid_argument(fmt::format("{} and {} are for different systems, so they need a library each",
-                                            targets[0].name, target.name));
+    throw std::invalid_argument(
+        fmt::format("{} and {} are for different systems, so they need a library each",
+                    targets[0].name, target.name));
   }
 }
 
 void copy_tree(const Path& from, const Path& to) {
   for (const Path& file : std::set<Path>(fs::recursive_directory_iterator(from), {})) {
-    if (fs::is_regular_file(file)) replace_file(to / file.lexically_relative(from), read_file(file));
+    if (fs::is_regular_file(file))
+      replace_file(to / file.lexically_relative(from), read_file(file));
   }
 }
 
@@ -91,7 +102,8 @@ void copy_tree(const Path& from, const Path& to) {
 void emit_library(LibraryRequest request) {
   std::vector<Target>& targets = request.targets;
   order_targets(targets);
-  const Toolchain toolchain(request.compiler.empty() ? targets[0].default_compiler() : request.compiler);
+  const Toolchain toolchain(request.compiler.empty() ? targets[0].default_compiler()
+                                                     : request.compiler);
   fs::create_directories(request.directory / "lib");  // a bad path should fail before the long part
 
   std::ranges::sort(request.kernels, {}, [](const CatalogEntry& entry) { return entry.key.id(); });
@@ -104,14 +116,17 @@ void emit_library(LibraryRequest request) {
       objects.push_back(toolchain.kernel(entry, targets[target], kernels.back().schedule.knobs));
     }
   }
-  if (kernels.empty()) throw std::invalid_argument("none of those kernels exists for those targets; see lull list");
+  if (kernels.empty())
+    throw std::invalid_argument("none of those kernels exists for those targets; see lull list");
   objects.push_back(toolchain.source("registry", targets_source(targets)));
   const auto ops = detail::names_of(detail::Op{});
   for (std::size_t op = 0; op < ops.size(); ++op) {
-    objects.push_back(toolchain.source(fmt::format("registry_{}", ops[op]), table_source(detail::Op(op), kernels, targets)));
+    objects.push_back(toolchain.source(fmt::format("registry_{}", ops[op]),
+                                       table_source(detail::Op(op), kernels, targets)));
   }
   for (const Path& file : std::set<Path>(fs::directory_iterator(data_path("runtime/src")), {})) {
-    if (file.extension() == ".cpp") objects.push_back(toolchain.source(file.stem(), read_file(file)));
+    if (file.extension() == ".cpp")
+      objects.push_back(toolchain.source(file.stem(), read_file(file)));
   }
   make(objects);
 
@@ -127,9 +142,11 @@ void emit_library(LibraryRequest request) {
   copy_tree(data_path("runtime/package"), request.directory / "lib");
   replace_file(request.directory / "manifest.json", manifest(kernels, targets));
 
-  const auto tuned = std::ranges::count_if(kernels, [](const BuiltKernel& kernel) { return kernel.schedule.origin != "default"; });
-  fmt::print("{}: {} kernels, {} of them tuned, {:.1f} MB\n", (request.directory / "lib/liblull.a").string(),
-             kernels.size(), tuned, static_cast<double>(contents.size()) / 1e6);
+  const auto tuned = std::ranges::count_if(
+      kernels, [](const BuiltKernel& kernel) { return kernel.schedule.origin != "default"; });
+  fmt::print("{}: {} kernels, {} of them tuned, {:.1f} MB\n",
+             (request.directory / "lib/liblull.a").string(), kernels.size(), tuned,
+             static_cast<double>(contents.size()) / 1e6);
 }
 
 }  // namespace lull::emit

@@ -17,7 +17,8 @@ using harness::run_command;
 /// Points a kernel at runtime/src/halide_hooks.cpp and gpu_hooks.cpp.
 harness::Command hook_renames() {
   harness::Command options;
-  for (const char* hook : {"do_par_for", "malloc", "free", "error_out_of_memory", "error_buffer_allocation_too_large"}) {
+  for (const char* hook : {"do_par_for", "malloc", "free", "error_out_of_memory",
+                           "error_buffer_allocation_too_large"}) {
     options.push_back(fmt::format("--redefine-sym=halide_{0}=lull_halide_{0}", hook));
   }
   return options;
@@ -35,7 +36,8 @@ harness::Command gpu_hook_renames(const std::string& api) {
 std::string source_fingerprint(const detail::KernelKey& key, const generators::Target& target) {
   static const std::set<std::string_view> families = [] {
     std::set<std::string_view> names;
-    for (const auto& entry : generators::catalog()) names.insert(generators::family_name(entry.key));
+    for (const auto& entry : generators::catalog())
+      names.insert(generators::family_name(entry.key));
     return names;
   }();
   std::string text;
@@ -71,21 +73,24 @@ std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool s
   std::map<Path, std::string> failures;
   Progress progress("compiling");
   std::size_t finished = 0;
-  harness::run_jobs(jobs, kSecondsEach, [&](std::size_t job, const std::optional<std::string>& error) {
-    if (error) failures[missing[job]->path] = fmt::format("{}: {}", missing[job]->label, *error);
-    ++finished;
-    if (show_progress) {
-      progress.show(static_cast<double>(finished) / static_cast<double>(jobs.size()), fmt::format("{} of {}", finished, jobs.size()));
-    }
-  });
+  harness::run_jobs(
+      jobs, kSecondsEach, [&](std::size_t job, const std::optional<std::string>& error) {
+        if (error)
+          failures[missing[job]->path] = fmt::format("{}: {}", missing[job]->label, *error);
+        ++finished;
+        if (show_progress) {
+          progress.show(static_cast<double>(finished) / static_cast<double>(jobs.size()),
+                        fmt::format("{} of {}", finished, jobs.size()));
+        }
+      });
   return failures;
 }
 
 void make(const std::vector<Cached>& files) {
   const auto failures = try_to_make(files, /*show_progress=*/true);
   if (!failures.empty()) {
-    throw std::runtime_error(fmt::format("{} of {} objects did not compile. One is {}", failures.size(),
-                                         files.size(), failures.begin()->second));
+    throw std::runtime_error(fmt::format("{} of {} objects did not compile. One is {}",
+                                         failures.size(), files.size(), failures.begin()->second));
   }
 }
 
@@ -93,14 +98,18 @@ Toolchain::Toolchain(std::string compiler)
     : compiler_(std::move(compiler)),
       archiver_(run_command({compiler_, "-print-prog-name=ar"})),
       objcopy_(run_command({compiler_, "-print-prog-name=objcopy"})),
-      environment_(run_command({compiler_, "--version"}) + run_command({compiler_, "-dumpmachine"})) {
-  for (const Path& file : std::set<Path>(fs::recursive_directory_iterator(data_path("runtime")), {})) {
+      environment_(run_command({compiler_, "--version"}) +
+                   run_command({compiler_, "-dumpmachine"})) {
+  for (const Path& file :
+       std::set<Path>(fs::recursive_directory_iterator(data_path("runtime")), {})) {
     if (file.extension() == ".h") environment_ += fingerprint(read_file(file));
   }
 }
 
-Cached Toolchain::kernel(const generators::CatalogEntry& entry, const generators::Target& target, const Knobs& knobs) const {
-  const generators::CompileRequest request{entry.key, target.halide, knobs, symbol_name(entry, target)};
+Cached Toolchain::kernel(const generators::CatalogEntry& entry, const generators::Target& target,
+                         const Knobs& knobs) const {
+  const generators::CompileRequest request{entry.key, target.halide, knobs,
+                                           symbol_name(entry, target)};
   const harness::Command renames = target.is_gpu() ? gpu_hook_renames(target.name) : hook_renames();
   const auto compile = [request, renames, objcopy = objcopy_](const Path& object) {
     generators::compile(request, generators::Artifact::object, object);
@@ -108,11 +117,13 @@ Cached Toolchain::kernel(const generators::CatalogEntry& entry, const generators
     command.insert(command.end(), renames.begin(), renames.end());
     run_command(command);
   };
-  const std::string contents = source_fingerprint(entry.key, target) + request.symbol + target.halide + generators::to_string(knobs);
+  const std::string contents = source_fingerprint(entry.key, target) + request.symbol +
+                               target.halide + generators::to_string(knobs);
   return {entry.name, cache_path(contents, request.symbol + ".o"), compile};
 }
 
-Cached Toolchain::loadable_kernel(const generators::CatalogEntry& entry, const generators::Target& target, const Knobs& knobs) const {
+Cached Toolchain::loadable_kernel(const generators::CatalogEntry& entry,
+                                  const generators::Target& target, const Knobs& knobs) const {
   const Cached object = kernel(entry, target, knobs);
   const auto link = [object, compiler = compiler_](const Path& library) {
     if (!fs::exists(object.path)) {
@@ -125,12 +136,22 @@ Cached Toolchain::loadable_kernel(const generators::CatalogEntry& entry, const g
 }
 
 Cached Toolchain::source(const std::string& name, const std::string& text) const {
-  const harness::Command flags{"-std=c++20", "-O2", "-fPIC", "-ffunction-sections", "-fdata-sections"};
-  const Path object = cache_path(fmt::format("{}{}{}", environment_, fmt::join(flags, " "), text), name + ".o");
+  const harness::Command flags{"-std=c++20", "-O2", "-fPIC", "-ffunction-sections",
+                               "-fdata-sections"};
+  const Path object =
+      cache_path(fmt::format("{}{}{}", environment_, fmt::join(flags, " "), text), name + ".o");
   const auto compile = [=, compiler = compiler_](const Path& temporary) {
     const Path file = Path(object).replace_extension(".cpp");
     replace_file(file, text);
-    harness::Command command{compiler, "-I", data_path("runtime/include"), "-I", data_path("runtime/src"), "-c", file, "-o", temporary};
+    harness::Command command{compiler,
+                             "-I",
+                             data_path("runtime/include"),
+                             "-I",
+                             data_path("runtime/src"),
+                             "-c",
+                             file,
+                             "-o",
+                             temporary};
     command.insert(command.end(), flags.begin(), flags.end());
     run_command(command);
   };
@@ -139,7 +160,8 @@ Cached Toolchain::source(const std::string& name, const std::string& text) const
 
 std::string symbol_name(const generators::CatalogEntry& entry, const generators::Target& target) {
   std::string symbol = fmt::format("lull_{}_{}", target.name, entry.name);
-  std::ranges::replace_if(symbol, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  std::ranges::replace_if(
+      symbol, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   return symbol;
 }
 

@@ -28,12 +28,12 @@ class Toolchain {
   [[nodiscard]] const std::string& compiler() const { return compiler_; }
   [[nodiscard]] const std::string& archiver() const { return archiver_; }
 
-  [[nodiscard]] Cached kernel(const generators::CatalogEntry& entry, const generators::Target& target,
-                              const Knobs& knobs) const;
+  [[nodiscard]] Cached kernel(const generators::CatalogEntry& entry,
+                              const generators::Target& target, const Knobs& knobs) const;
 
   /// The same kernel as a shared library, for the tuner's runner to load.
-  [[nodiscard]] Cached loadable_kernel(const generators::CatalogEntry& entry, const generators::Target& target,
-                                       const Knobs& knobs) const;
+  [[nodiscard]] Cached loadable_kernel(const generators::CatalogEntry& entry,
+                                       const generators::Target& target, const Knobs& knobs) const;
 
   /// C++ source that may include the runtime's headers.
   [[nodiscard]] Cached source(const std::string& name, const std::string& text) const;

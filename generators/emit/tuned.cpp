@@ -22,17 +22,20 @@ TunedFile TunedFile::read(const Path& file) {
     }
     return {stored.at("machine"), stored.at("targets")};
   } catch (const json::exception& error) {
-    throw std::runtime_error(fmt::format("{}: not a file of tuned schedules: {}", file.string(), error.what()));
+    throw std::runtime_error(
+        fmt::format("{}: not a file of tuned schedules: {}", file.string(), error.what()));
   }
 }
 
 void TunedFile::write(const Path& file) const {
   // One schedule a line, so that a retune reads well as a diff.
-  std::string text = fmt::format("{{\n  \"format\": {},\n  \"machine\": {},\n  \"targets\": {{", kFormat, json(machine).dump());
+  std::string text = fmt::format("{{\n  \"format\": {},\n  \"machine\": {},\n  \"targets\": {{",
+                                 kFormat, json(machine).dump());
   for (const auto& [target, schedules] : targets) {
     text += fmt::format("{}\n    {}: {{", text.ends_with('{') ? "" : ",", json(target).dump());
     for (const auto& [name, knobs] : schedules) {
-      text += fmt::format("{}\n      {}: {}", text.ends_with('{') ? "" : ",", json(name).dump(), json(knobs).dump());
+      text += fmt::format("{}\n      {}: {}", text.ends_with('{') ? "" : ",", json(name).dump(),
+                          json(knobs).dump());
     }
     text += "\n    }";
   }
@@ -41,7 +44,8 @@ void TunedFile::write(const Path& file) const {
 
 std::string file_name_for(std::string model) {
   model.resize(std::min<std::size_t>(model.size(), 100));
-  std::ranges::transform(model, model.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  std::ranges::transform(model, model.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
   model = std::regex_replace(model, std::regex(R"((\(r\)|\(tm\)|[^a-z0-9])+)"), "-");
   model = std::regex_replace(model, std::regex("^-|-$"), "");
   return model.empty() ? "unknown" : model;
@@ -63,11 +67,13 @@ void TunedSchedules::add(const Path& source) {
   for (const Path& file : std::set<Path>(fs::directory_iterator(source), {})) {
     if (file.extension() == ".json") files_.push_back(TunedFile::read(file));
   }
-  std::stable_partition(files_.begin() + first, files_.end(),
-                        [here = machine_name()](const TunedFile& file) { return file.machine == here; });
+  std::stable_partition(
+      files_.begin() + first, files_.end(),
+      [here = machine_name()](const TunedFile& file) { return file.machine == here; });
 }
 
-Schedule TunedSchedules::find(const detail::KernelKey& key, const generators::Target& target) const {
+Schedule TunedSchedules::find(const detail::KernelKey& key,
+                              const generators::Target& target) const {
   const generators::Space space = generators::schedule_space(key, target.halide);
   const std::string name = generators::schedule_name(key);
   for (const TunedFile& file : files_) {
@@ -77,7 +83,8 @@ Schedule TunedSchedules::find(const detail::KernelKey& key, const generators::Ta
     knobs.merge(space.defaults());  // a knob that is newer than the file takes its default
     const auto objection = space.objection(knobs);
     if (!objection) return {knobs, file.machine};
-    fmt::print(stderr, "lull: passing over {}'s schedule for {}: {}\n", file.machine, name, *objection);
+    fmt::print(stderr, "lull: passing over {}'s schedule for {}: {}\n", file.machine, name,
+               *objection);
   }
   return {space.defaults(), "default"};
 }

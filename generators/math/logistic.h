@@ -16,7 +16,9 @@ class Logistic {
   }
 
   /// x·s, with one rounding fewer than the product. It is 0 where s is, even for an infinite x.
-  [[nodiscard]] Expr times(const Expr& x) const { return select(vanishes_, 0.0F, x / denominator_); }
+  [[nodiscard]] Expr times(const Expr& x) const {
+    return select(vanishes_, 0.0F, x / denominator_);
+  }
 
   [[nodiscard]] Expr value() const { return times(1.0F); }
 

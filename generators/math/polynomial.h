@@ -1,7 +1,7 @@
 #pragma once
 
 #include <initializer_list>
-#include <iterator>
+#include <ranges>
 
 #include "math/primitives.h"
 
@@ -14,9 +14,8 @@ constexpr float kRoundingShift = 0x1.8p23F;
 /// c₀ + c₁x + c₂x² + …, by Horner's rule.
 inline Expr polynomial(const Expr& x, std::initializer_list<float> coefficients) {
   Expr sum;
-  for (auto c = std::rbegin(coefficients); c != std::rend(coefficients); ++c) {
-    sum = sum.defined() ? fma(sum, x, *c) : Expr(*c);
-  }
+  for (const float c : coefficients | std::views::reverse)
+    sum = sum.defined() ? fma(sum, x, c) : Expr(c);
   return sum;
 }
 

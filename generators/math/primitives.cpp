@@ -23,7 +23,8 @@ class MaskLoads : public IRMutator {
   Expr visit(const Load* load) override {
     if (load->type.lanes() != mask_.type().lanes()) return load;
     return Load::make(load->type, load->name, load->index, load->image, load->param,
-                      is_const_one(load->predicate) ? mask_ : load->predicate && mask_, load->alignment);
+                      is_const_one(load->predicate) ? mask_ : load->predicate && mask_,
+                      load->alignment);
   }
 
   Expr mask_;
@@ -31,7 +32,8 @@ class MaskLoads : public IRMutator {
 
 class PickInstructions : public IRMutator {
  public:
-  PickInstructions(const Target& target, DType result_type) : target_(target), result_type_(result_type) {}
+  PickInstructions(const Target& target, DType result_type)
+      : target_(target), result_type_(result_type) {}
 
  private:
   using IRMutator::visit;
@@ -40,14 +42,20 @@ class PickInstructions : public IRMutator {
     Expr mutated = IRMutator::visit(original);
     const Call* call = mutated.as<Call>();
     if (call->name == kFma) return fused(call);
-    // Halide's OpenCL back end trips over strict comparisons of vectors. Nothing simplifies after this.
-    if (call->is_strict_float_intrinsic() && call->type.is_bool() && target_.has_feature(Target::OpenCL)) return unstrictify_float(call);
-    if (call->is_intrinsic(Call::strict_div) && target_.has_feature(Target::CUDA)) return divided(call);
+    // Halide's OpenCL back end trips over strict comparisons of vectors. Nothing simplifies after
+    // this.
+    if (call->is_strict_float_intrinsic() && call->type.is_bool() &&
+        target_.has_feature(Target::OpenCL))
+      return unstrictify_float(call);
+    if (call->is_intrinsic(Call::strict_div) && target_.has_feature(Target::CUDA))
+      return divided(call);
     if (call->is_intrinsic(Call::if_then_else) && call->args.size() == 3) {
       const Expr& condition = call->args[0];
-      if (const Broadcast* uniform = condition.as<Broadcast>()) return if_else(uniform->value, call->args[1], call->args[2]);
+      if (const Broadcast* uniform = condition.as<Broadcast>())
+        return if_else(uniform->value, call->args[1], call->args[2]);
       if (condition.type().is_vector()) {  // Halide would branch on each lane
-        return select(condition, MaskLoads(condition).mutate(call->args[1]), MaskLoads(!condition).mutate(call->args[2]));
+        return select(condition, MaskLoads(condition).mutate(call->args[1]),
+                      MaskLoads(!condition).mutate(call->args[2]));
       }
     }
     return mutated;
@@ -60,7 +68,9 @@ class PickInstructions : public IRMutator {
     const Shuffle* shuffle = mutated.as<Shuffle>();
     std::vector<Expr> rows = shuffle->vectors;
     const int size = rows[0].type().lanes();
-    if (target_.has_gpu_feature() || !shuffle->is_interleave() || std::ssize(rows) != size || !std::has_single_bit(rows.size())) return mutated;
+    if (target_.has_gpu_feature() || !shuffle->is_interleave() || std::ssize(rows) != size ||
+        !std::has_single_bit(rows.size()))
+      return mutated;
 
     std::vector<std::pair<std::string, Expr>> lets;
     for (int block = 1; block < size; block *= 2) {
@@ -71,25 +81,32 @@ class PickInstructions : public IRMutator {
       const std::vector<Expr> before = rows;
       for (int i = 0; i < size; ++i) {
         std::vector<int> picks(size);
-        for (int j = 0; j < size; ++j) picks[j] = ((j & block) != 0 ? size : 0) + (j & ~block) + (i & block);
+        for (int j = 0; j < size; ++j)
+          picks[j] = ((j & block) != 0 ? size : 0) + (j & ~block) + (i & block);
         rows[i] = Shuffle::make({before[i & ~block], before[i | block]}, picks);
       }
     }
     Expr result = Shuffle::make_concat(rows);
-    for (const auto& [name, value] : lets | std::views::reverse) result = Let::make(name, value, result);
+    for (const auto& [name, value] : lets | std::views::reverse)
+      result = Let::make(name, value, result);
     return result;
   }
 
   /// Halide compiles PTX with approximate division. A 16-bit result can afford an even rougher one.
   [[nodiscard]] Expr divided(const Call* call) const {
-    if (result_type_ == DType::f32) return Call::make(call->type, "llvm.nvvm.div.rn.f", call->args, Call::PureExtern);
-    const Expr reciprocal = Call::make(call->type, "llvm.nvvm.rcp.approx.ftz.f", {call->args[1]}, Call::PureExtern);
-    return Call::make(call->type, Call::strict_mul, {call->args[0], reciprocal}, Call::PureIntrinsic);
+    if (result_type_ == DType::f32)
+      return Call::make(call->type, "llvm.nvvm.div.rn.f", call->args, Call::PureExtern);
+    const Expr reciprocal =
+        Call::make(call->type, "llvm.nvvm.rcp.approx.ftz.f", {call->args[1]}, Call::PureExtern);
+    return Call::make(call->type, Call::strict_mul, {call->args[0], reciprocal},
+                      Call::PureIntrinsic);
   }
 
   [[nodiscard]] Expr fused(const Call* call) const {
-    if (target_.has_feature(Target::OpenCL)) return Call::make(call->type, "fma", call->args, Call::PureExtern);
-    if (target_.arch == Target::X86 && !target_.has_feature(Target::FMA) && !target_.has_gpu_feature()) {
+    if (target_.has_feature(Target::OpenCL))
+      return Call::make(call->type, "fma", call->args, Call::PureExtern);
+    if (target_.arch == Target::X86 && !target_.has_feature(Target::FMA) &&
+        !target_.has_gpu_feature()) {
       // The product of two floats is exact in a double.
       const auto wide = [&](int i) { return cast(call->type.with_bits(64), call->args[i]); };
       return cast(call->type, wide(0) * wide(1) + wide(2));
@@ -116,10 +133,10 @@ class HoistStores : public IRMutator {
     const Load* element = call->args[0].as<Load>();
     if (element == nullptr) throw std::logic_error("also_store lost track of its element");
     const Broadcast* uniform = call->args[3].as<Broadcast>();
-    const Stmt store = IfThenElse::make(
-        uniform != nullptr ? uniform->value : call->args[3],
-        Store::make(element->name, call->args[1], element->index, element->param,
-                    element->predicate, element->alignment));
+    const Stmt store =
+        IfThenElse::make(uniform != nullptr ? uniform->value : call->args[3],
+                         Store::make(element->name, call->args[1], element->index, element->param,
+                                     element->predicate, element->alignment));
     pending_.emplace_back([store](const Stmt& rest) { return Block::make(store, rest); });
     return call->args[2];
   }

@@ -25,7 +25,9 @@ Expr if_else(const Expr& condition, const Expr& value, const Expr& otherwise);
 
 /// `value` where `in_range` holds, else 0 with nothing loaded. Loops are split so that only their
 /// tails pay for the mask.
-inline Expr masked(const Expr& in_range, const Expr& value) { return if_else(in_range, Halide::likely(value), 0.0F); }
+inline Expr masked(const Expr& in_range, const Expr& value) {
+  return if_else(in_range, Halide::likely(value), 0.0F);
+}
 
 /// Evaluates to `result`, and on the way writes `value` to `element`, an access to an ImageParam.
 /// A Halide stage has one output domain, but a backward pass wants to write dx and add to the

@@ -61,7 +61,8 @@ struct Angle {
     const Expr sum = fma(turns, 2.0F, rest);
     const Expr whole = select(sum > 0.5F, 1.0F, select(sum < -0.5F, -1.0F, 0.0F));
     // The half turn comes off first, so that only the small result is rounded.
-    return {.sign = select(abs(sum) > 0.5F, sign * -1.0F, sign), .rest = fma(turns, 2.0F, 0.0F - whole) + rest};
+    return {.sign = select(abs(sum) > 0.5F, sign * -1.0F, sign),
+            .rest = fma(turns, 2.0F, 0.0F - whole) + rest};
   }
 
   [[nodiscard]] Expr sin() const { return sign * sin_pi(rest); }

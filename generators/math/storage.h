@@ -26,7 +26,8 @@ inline Expr narrow(DType dtype, const Expr& value) {
   if (dtype == DType::bf16) {
     const Expr bits = reinterpret<uint32_t>(value);
     const Expr rounded = bits + 0x7fff + ((bits >> 16) & 1);
-    return cast<uint16_t>(select(value == value, rounded, Expr(0x7fff0000U)) >> 16);  // NOLINT(misc-redundant-expression)
+    return cast<uint16_t>(select(value == value, rounded, Expr(0x7fff0000U)) >>
+                          16);  // NOLINT(misc-redundant-expression)
   }
   if (dtype == DType::f16) return reinterpret<uint16_t>(cast(Halide::Float(16), value));
   return value;

@@ -18,7 +18,8 @@ class LiftInvariants : public IRGraphMutator {
   Expr mutate(const Expr& term) override {
     const Call* call = term.as<Call>();
     const bool is_ready = is_const(term) || (call != nullptr && call->call_type == Call::Halide);
-    if (is_ready || !term.type().is_float() || expr_uses_var(term, kInput)) return IRGraphMutator::mutate(term);
+    if (is_ready || !term.type().is_float() || expr_uses_var(term, kInput))
+      return IRGraphMutator::mutate(term);
     if (!lifted_.contains(term)) lifted_[term] = lift_(term);
     return lifted_.at(term);
   }
@@ -36,7 +37,8 @@ Channels::Channels(Operands& operands, Activation activation, Form form, Var ind
     // The buffer holds one value per channel, a single value, or nothing for a constant.
     const Operand& values = operands.buffer(Slot::parameter + i, 1);
     const Expr count = values.extent(0);
-    const Expr channel = form == Form::rows ? index_ / operands.integer(Integer::rows_per_channel) % count : index_;
+    const Expr channel =
+        form == Form::rows ? index_ / operands.integer(Integer::rows_per_channel) % count : index_;
     const Expr scalar = if_else(count == 1, values(0), Halide::Param<float>(constant_name(i)));
     parameters_.emplace_back(add_stage(if_else(count > 1, values(channel), scalar))(index_));
   }
@@ -60,7 +62,8 @@ Activated Channels::activate(const Expr& x, const Expr& index) {
   return result;
 }
 
-Expr Channels::finish_product(std::vector<Expr> products, DType dtype, const Expr& column, const Expr& row) {
+Expr Channels::finish_product(std::vector<Expr> products, DType dtype, const Expr& column,
+                              const Expr& row) {
   for (int side = 0; side < std::ssize(products); ++side) {
     products[side] += add_stage(operands_.buffer(Slot::bias + side, 1).or_zero(index_))(column);
   }

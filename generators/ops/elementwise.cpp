@@ -8,9 +8,11 @@ namespace {
 /// The maths at one element.
 class Element {
  public:
-  Element(const KernelKey& key, Operands& operands, Channels& channels, const Expr& column, const Expr& row)
+  Element(const KernelKey& key, Operands& operands, Channels& channels, const Expr& column,
+          const Expr& row)
       : operands_(operands), dtype_(key.dtype), gated_(sides_of(key.op) == 2), index_{column, row} {
-    activated_ = channels.activate(matrix(Slot::x)(column, row), key.form == Form::rows ? row : column);
+    activated_ =
+        channels.activate(matrix(Slot::x)(column, row), key.form == Form::rows ? row : column);
     if (gated_) up_ = matrix(Slot::x + 1)(column, row);
     if (key.pass != Pass::forward) dy_ = matrix(Slot::dy)(column, row);
   }
@@ -65,8 +67,9 @@ Elementwise::Elementwise(const KernelKey& key, const Activation& activation,
   const bool sums_biases = is_linear(key.op) && key.pass != Pass::forward;
 
   if (is_linear(key.op) && key.pass == Pass::forward) {
-    std::vector<Expr> products;
-    for (int side = 0; side < sides_of(key.op); ++side) products.push_back(operands.buffer(Slot::x + side, 2, key.dtype)(column, row));
+    std::vector<Expr> products(sides_of(key.op));
+    for (int side = 0; side < sides_of(key.op); ++side)
+      products[side] = operands.buffer(Slot::x + side, 2, key.dtype)(column, row);
     output.stage(column, row) = channels.finish_product(products, key.dtype, column, row);
     return;
   }

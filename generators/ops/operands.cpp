@@ -5,7 +5,9 @@
 namespace lull::generators {
 
 std::string argument_name(Slot slot) { return "slot" + std::to_string(static_cast<int>(slot)); }
-std::string argument_name(Integer which) { return "integer" + std::to_string(static_cast<int>(which)); }
+std::string argument_name(Integer which) {
+  return "integer" + std::to_string(static_cast<int>(which));
+}
 std::string constant_name(int parameter) { return "constant" + std::to_string(parameter); }
 
 void start_at_zero(Halide::OutputImageParam buffer) {

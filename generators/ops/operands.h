@@ -12,13 +12,13 @@
 namespace lull::generators {
 
 using detail::Form;
+using detail::gpu_summation;
 using detail::Integer;
 using detail::KernelKey;
 using detail::Op;
 using detail::Pass;
 using detail::ShapeClass;
 using detail::Slot;
-using detail::gpu_summation;
 using detail::wide_lanes;
 using Halide::Func;
 using Halide::RDom;
@@ -47,7 +47,9 @@ class Operand {
                                 const Expr& result) const;
 
   /// 0 if the caller left this operand out.
-  [[nodiscard]] Expr or_zero(const Expr& index) const { return if_else(is_present(), load({index}), 0.0F); }
+  [[nodiscard]] Expr or_zero(const Expr& index) const {
+    return if_else(is_present(), load({index}), 0.0F);
+  }
 
   [[nodiscard]] Expr extent(int dimension) const { return buffer_.dim(dimension).extent(); }
   [[nodiscard]] Expr is_present() const { return extent(0) > 0; }
@@ -86,12 +88,14 @@ struct Output {
   Func stage;
   std::vector<Slot> slots;
   std::vector<ReadAhead> read_ahead{};  // part of the schedule
-  bool is_wide = false;  // also: GPU threads take whole aligned vectors, each all in range or all out
+  bool is_wide =
+      false;  // also: GPU threads take whole aligned vectors, each all in range or all out
 };
 
 inline Expr ceil_div(const Expr& a, const Expr& b) { return (a + b - 1) / b; }
 
-/// The size of equal blocks of at most `limit` that cover `count`, their number a multiple of `ways`.
+/// The size of equal blocks of at most `limit` that cover `count`, their number a multiple of
+/// `ways`.
 inline Expr even_block(const Expr& count, const Expr& limit, const Expr& ways = 1) {
   return max(ceil_div(count, max(ceil_div(count, limit * ways), 1) * ways), 1);
 }

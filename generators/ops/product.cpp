@@ -11,8 +11,9 @@ void Product::sum_blocks(Side& product, Halide::Type type) const {
   const Expr at = Halide::unsafe_promise_clamped(block_index * kDepthBlock + term, 0, depth - 1);
   Func& block = product.block;
   block(lane, panel, row, block_index) = 0.0F;
-  block(lane, panel, row, block_index) = fma(
-      product.left(at, row), product.right.values(lane, at, panel), block(lane, panel, row, block_index));
+  block(lane, panel, row, block_index) =
+      fma(product.left(at, row), product.right.values(lane, at, panel),
+          block(lane, panel, row, block_index));
 
   if (!blocks.defined()) {
     product.total(lane, panel, row) = block(lane, panel, row, 0);
@@ -28,8 +29,8 @@ void Product::sum_dots(Side& product) const {
   Func& block = product.block;
   block(lane, panel, row, block_index) = 0.0F;
   block(lane, panel, row, block_index) =
-      fma(product.left_terms(at, row),
-          product.right.along_terms(at, lane, panel), block(lane, panel, row, block_index));
+      fma(product.left_terms(at, row), product.right.along_terms(at, lane, panel),
+          block(lane, panel, row, block_index));
 
   product.turned(lane, panel, row, block_index) = block(lane, panel, row, block_index);
   product.total(lane, panel, row) = 0.0F;
@@ -71,16 +72,19 @@ Product::Product(const KernelKey& key, const Activation& activation, Dots dot_or
     term.where(term < depth - block_index * kDepthBlock);
     blocks = RDom(0, ceil_div(depth, kDepthBlock), "blocks");
   }
-  if (dots.lanes == 0) term.where(likely(panel < ceil_div(outputs, kPanelWidth)));  // saves the work
+  if (dots.lanes == 0)
+    term.where(likely(panel < ceil_div(outputs, kPanelWidth)));  // saves the work
 
   std::vector<Expr> sums;
   const int count = sides_of(key.op);
   for (int side = 0; side < count; ++side) {
     sides.push_back(multiply(key, side));
-    sums.push_back(cast<float>(sides.back().total(column % kPanelWidth, column / kPanelWidth, row)));
+    sums.push_back(
+        cast<float>(sides.back().total(column % kPanelWidth, column / kPanelWidth, row)));
   }
-  output.stage(column, row) = key.pass == Pass::forward ? channels.finish_product(sums, key.dtype, column, row)
-                                                        : narrow(key.dtype, count == 2 ? sums[0] + sums[1] : sums[0]);
+  output.stage(column, row) = key.pass == Pass::forward
+                                  ? channels.finish_product(sums, key.dtype, column, row)
+                                  : narrow(key.dtype, count == 2 ? sums[0] + sums[1] : sums[0]);
 }
 
 }  // namespace lull::generators

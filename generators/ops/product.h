@@ -22,7 +22,7 @@ struct Side {
 
   // For dot products.
   Func left_terms{"left_terms"};  // `left`, and 0 from k = depth on
-  Func turned{"turned"};          // a copy of `block`, for the schedule to hand from lanes to outputs
+  Func turned{"turned"};  // a copy of `block`, for the schedule to hand from lanes to outputs
 };
 
 struct Product {
@@ -32,13 +32,14 @@ struct Product {
   ShapeClass shape_class;
   Dots dots;  // empty unless the key uses them
   Expr rows, depth, outputs;
-  Var column{"column"}, row{"row"}, lane{"lane"}, panel{"panel"}, k{"k"}, block_index{"block_index"};
+  Var column{"column"}, row{"row"}, lane{"lane"}, panel{"panel"}, k{"k"},
+      block_index{"block_index"};
   RDom term;    // within a block; for dots, x is within a run and y counts the runs
   RDom blocks;  // undefined for shallow products, which have only one
   std::vector<Side> sides;
 
   Channels channels;
-  Output output;                 // (column, row)
+  Output output;  // (column, row)
 
  private:
   Side multiply(const KernelKey& key, int side);

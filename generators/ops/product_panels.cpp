@@ -21,7 +21,7 @@ Panels::Panels(Operands& operands, Slot slot, Form form, DType dtype, const Expr
     return;
   }
 
-  along_terms(k, lane, panel) = 
+  along_terms(k, lane, panel) =
       masked(k < depth, source(k % kPanelWidth, k / kPanelWidth, min(output, outputs - 1)));
   square(step, lane, group, panel) = along_terms(group * kPanelWidth + step, lane, panel);
   values(lane, k, panel) = square(k % kPanelWidth, lane, k / kPanelWidth, panel);

@@ -14,7 +14,8 @@ Sum::Sum(const KernelKey& key, int lane_count)
   const Expr within = term * lane_count + lane;
   term.where(likely(within < count));
   strided(lane, column, row) = Halide::cast<double>(0);
-  strided(lane, column, row) += Halide::cast<double>(adds_rows ? x(column, first + within) : x(first + within, row));
+  strided(lane, column, row) +=
+      Halide::cast<double>(adds_rows ? x(column, first + within) : x(first + within, row));
 
   lanes = RDom(0, lane_count, "lanes");
   total(column, row) = Halide::cast<double>(0);

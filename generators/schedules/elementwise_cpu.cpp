@@ -6,7 +6,8 @@ namespace {
 using Halide::LoopLevel;
 using Halide::RVar;
 
-// Tails are masked, never recomputed: the output may be the input, and also_store must stay in range.
+// Tails are masked, never recomputed: the output may be the input, and also_store must stay in
+// range.
 constexpr auto kMasked = Halide::TailStrategy::GuardWithIf;
 
 /// Elements per task: enough to hide the call, few enough to share a small tensor out evenly.
@@ -33,7 +34,8 @@ void schedule_map(Elementwise& op, const Knobs& knobs, int vector) {
   } else {
     // A task computes what depends only on the column once, so it takes many rows.
     const int rows = knobs.at("rows");
-    const Expr passes = even_block(ceil_div(op.height, rows), kTaskRows / rows, op.operands.integer(Integer::threads));
+    const Expr passes = even_block(ceil_div(op.height, rows), kTaskRows / rows,
+                                   op.operands.integer(Integer::threads));
     output.split(step, strip, step, knobs.at("strip") / vector, kMasked)
         .split(op.row, pass, op.row, rows, kMasked)
         .split(pass, band, pass, passes, kMasked)
@@ -81,7 +83,10 @@ void schedule_row_sums(Elementwise& op) {
 Space elementwise_space(const KernelKey& key) {
   const Knob vectors{"vectors", {1, 2, 4, 8}, 2};
   if (key.form == Form::columns) {
-    return {{vectors, {"ahead", {0, 1, 2}, key.shape_class == ShapeClass::streaming ? 1 : 0}, {"rows", {1, 2, 4, 8}, 1}, {"strip", {256, 512, 1024, 2048, 4096}, 1024}}};
+    return {{vectors,
+             {"ahead", {0, 1, 2}, key.shape_class == ShapeClass::streaming ? 1 : 0},
+             {"rows", {1, 2, 4, 8}, 1},
+             {"strip", {256, 512, 1024, 2048, 4096}, 1024}}};
   }
   // With sums, the width of a row's vector is part of the algorithm.
   return key.pass == Pass::backward_parameters ? Space{} : Space{{vectors}};

@@ -15,11 +15,14 @@ struct Threads {
   /// Splits off the vector. Aligned rows are whole vectors, so there is no tail.
   template <class Stage>
   void vectorize(Stage&& stage, const Var& column) const {
-    if (vector > 1) stage.split(column, column, lane, vector, Halide::TailStrategy::RoundUp).vectorize(lane);
+    if (vector > 1)
+      stage.split(column, column, lane, vector, Halide::TailStrategy::RoundUp).vectorize(lane);
   }
 
   /// How many threads lie along a row of `steps`: equal blocks, in whole cache lines.
-  [[nodiscard]] Expr along(const Expr& steps) const { return ceil_div(even_block(steps, count), 8) * 8; }
+  [[nodiscard]] Expr along(const Expr& steps) const {
+    return ceil_div(even_block(steps, count), 8) * 8;
+  }
 };
 
 void compute_channels(Elementwise& op, const Threads& threads) {
@@ -34,7 +37,8 @@ void schedule_map(Elementwise& op, const Threads& threads) {
   const Var across("across"), down("down"), repeat("repeat");
   Func& output = op.output.stage;
   const bool by_rows = op.form == Form::rows;
-  const Expr width = threads.along(ceil_div(op.width, threads.vector * (by_rows ? threads.repeats : 1)));
+  const Expr width =
+      threads.along(ceil_div(op.width, threads.vector * (by_rows ? threads.repeats : 1)));
   threads.vectorize(output, op.column);
   output.split(op.column, across, threads.x, width, kGuarded);
   if (by_rows) {
@@ -66,7 +70,9 @@ void schedule_sums(Elementwise& op, const KernelKey& key, const Threads& threads
         .gpu_threads(threads.x, threads.y, z);
   } else {
     const Expr width = threads.along(ceil_div(op.width, threads.vector));
-    output.tile(op.column, op.block, across, down, threads.x, threads.y, width, max(threads.count / width, 1), kGuarded)
+    output
+        .tile(op.column, op.block, across, down, threads.x, threads.y, width,
+              max(threads.count / width, 1), kGuarded)
         .gpu_threads(threads.x, threads.y);
   }
   launch_grid(output, across, down);
@@ -82,12 +88,16 @@ void schedule_sums(Elementwise& op, const KernelKey& key, const Threads& threads
 }  // namespace
 
 Space elementwise_space(const KernelKey& key) {
-  return {{{"threads", {128, 256}, 256}, {"repeats", {1, 2, 4}, key.shape_class == ShapeClass::aligned ? 2 : 4}}};
+  const int repeats = key.shape_class != ShapeClass::aligned ? 4
+                      : key.pass == Pass::forward            ? 2
+                                                             : 1;
+  return {{{"threads", {128, 256}, 128}, {"repeats", {1, 2, 4}, repeats}}};
 }
 
 void schedule(Elementwise& op, const KernelKey& key, const Knobs& knobs) {
   op.output.is_wide = key.shape_class == ShapeClass::aligned;
-  const Threads threads{knobs.at("threads"), op.output.is_wide ? wide_lanes(key.dtype) : 1, knobs.at("repeats")};
+  const Threads threads{knobs.at("threads"), op.output.is_wide ? wide_lanes(key.dtype) : 1,
+                        knobs.at("repeats")};
   if (op.sums.defined()) {
     schedule_sums(op, key, threads);
   } else {

@@ -52,10 +52,11 @@ struct OutputLoops {
 OutputLoops schedule_epilogue(Product& op, const Tiling& tiling) {
   const Expr threads = op.operands.integer(Integer::threads);
   const Expr share_rows = op.rows > op.outputs;
-  const Expr passes = even_block(ceil_div(op.rows, tiling.rows), std::max(tiling.block_rows / tiling.rows, 1),
-                                 select(share_rows, threads, 1));
-  const Expr tiles = even_block(ceil_div(op.outputs, tiling.panels * kPanelWidth), tiling.block_tiles,
-                                select(share_rows, 1, threads));
+  const Expr passes =
+      even_block(ceil_div(op.rows, tiling.rows), std::max(tiling.block_rows / tiling.rows, 1),
+                 select(share_rows, threads, 1));
+  const Expr tiles = even_block(ceil_div(op.outputs, tiling.panels * kPanelWidth),
+                                tiling.block_tiles, select(share_rows, 1, threads));
 
   const OutputLoops loops;
   const Var across("across"), down("down"), panel("panel"), lane("lane");
@@ -70,19 +71,29 @@ OutputLoops schedule_epilogue(Product& op, const Tiling& tiling) {
       .fuse(across, down, loops.task)
       .parallel(loops.task);
   if (op.channels.stages.empty()) output.unroll(op.row);  // nothing but stores
-  for (Func& values : op.channels.stages) values.compute_at(output, loops.task).vectorize(op.column, kPanelWidth, kMasked);
+  for (Func& values : op.channels.stages)
+    values.compute_at(output, loops.task).vectorize(op.column, kPanelWidth, kMasked);
   return loops;
 }
 
 void keep_in_registers(const Product& op, Func& block, const LoopLevel& tile) {
-  block.compute_at(tile).store_in(MemoryType::Register).vectorize(op.lane).unroll(op.panel).unroll(op.row);
+  block.compute_at(tile)
+      .store_in(MemoryType::Register)
+      .vectorize(op.lane)
+      .unroll(op.panel)
+      .unroll(op.row);
   // With panels outermost, a tile that the edge cuts short skips the missing ones in one branch.
-  block.update().reorder(op.lane, op.row, op.panel, op.term).vectorize(op.lane).unroll(op.row).unroll(op.panel);
+  block.update()
+      .reorder(op.lane, op.row, op.panel, op.term)
+      .vectorize(op.lane)
+      .unroll(op.row)
+      .unroll(op.panel);
 }
 
 /// Takes a few terms at a time across the whole block, so that an [in, out] weight is read along
 /// its rows. The sums wait in cache between sweeps.
-LoopLevel sweep(const Product& op, Func& block, const LoopLevel& per_block, const Tiling& tiling, int terms) {
+LoopLevel sweep(const Product& op, Func& block, const LoopLevel& per_block, const Tiling& tiling,
+                int terms) {
   const Var across("across"), down("down");
   const Halide::RVar sweeps("sweeps"), term("term");
   // Constant strides let LLVM see that a tile's sums are distinct, and keep them in registers.
@@ -148,7 +159,10 @@ void schedule_blocks(Product& op, Side& side, const Tiling& tiling, const Output
     schedule_packing(right, right.values, kPadded);
   }
   if (tiling.knob("pack_left", 0) == 1) {
-    side.left.compute_at(per_block).reorder_storage(op.row, op.k).reorder(op.row, op.k).vectorize(op.row, kPanelWidth, kPadded);
+    side.left.compute_at(per_block)
+        .reorder_storage(op.row, op.k)
+        .reorder(op.row, op.k)
+        .vectorize(op.row, kPanelWidth, kPadded);
   }
 }
 
@@ -174,14 +188,24 @@ void schedule_dots(Product& op, Side& side, const Tiling& tiling, const OutputLo
   Func finished = side.block.in(side.turned);
   finished.compute_at(side.total, op.panel)
       .reorder_storage(op.block_index, op.lane, op.row, op.panel)
-      .tile(op.lane, op.row, across, down, op.lane, op.row, tiling.knob("outputs", 1), tiling.rows, kPadded)
+      .tile(op.lane, op.row, across, down, op.lane, op.row, tiling.knob("outputs", 1), tiling.rows,
+            kPadded)
       .reorder(op.block_index, op.row, op.lane, down, across)
       .vectorize(op.block_index)
       .unroll(op.row)
       .unroll(op.lane);
-  side.block.compute_at(finished, down).store_in(MemoryType::Register).reorder_storage(op.block_index, op.lane, op.row, op.panel);
-  side.block.reorder(op.block_index, op.row, op.lane).vectorize(op.block_index).unroll(op.row).unroll(op.lane);
-  side.block.update().reorder(op.block_index, op.row, op.lane, op.term.x, op.term.y).vectorize(op.block_index).unroll(op.row).unroll(op.lane);
+  side.block.compute_at(finished, down)
+      .store_in(MemoryType::Register)
+      .reorder_storage(op.block_index, op.lane, op.row, op.panel);
+  side.block.reorder(op.block_index, op.row, op.lane)
+      .vectorize(op.block_index)
+      .unroll(op.row)
+      .unroll(op.lane);
+  side.block.update()
+      .reorder(op.block_index, op.row, op.lane, op.term.x, op.term.y)
+      .vectorize(op.block_index)
+      .unroll(op.row)
+      .unroll(op.lane);
 }
 
 std::optional<std::string> fits(int needed, const Machine& machine) {
@@ -204,7 +228,8 @@ Knob tile_rows(ShapeClass shape_class, const Machine& machine) {
 Space product_space(const KernelKey& key, const Machine& machine) {
   const Knob rows = tile_rows(key.shape_class, machine);
   if (key.uses_dots()) {
-    return {{rows, {"outputs", {1, 2, 4, 8}, machine.registers / 8}, {"ahead", {0, 1}, 0}}, [machine](const Knobs& knobs) {
+    return {{rows, {"outputs", {1, 2, 4, 8}, machine.registers / 8}, {"ahead", {0, 1}, 0}},
+            [machine](const Knobs& knobs) {
               return fits((knobs.at("rows") + 1) * knobs.at("outputs") + 1, machine);
             }};
   }
@@ -212,13 +237,17 @@ Space product_space(const KernelKey& key, const Machine& machine) {
   const int vectors_per_panel = kPanelWidth / machine.lanes;
   const bool thin = is_thin(key.shape_class);
   const bool sweeps = thin && key.form == Form::in_out;
+  const int panels = std::max(machine.registers / vectors_per_panel / 8, 1);
+  const int block_tiles =
+      thin ? (sweeps ? 32 : 1) : 16 / panels;  // 256 outputs by 256 terms fit L2
   Space space{{rows,
-               {"panels", {1, 2, 3, 4, 5, 6, 8}, std::max(machine.registers / vectors_per_panel / 8, 1)},
-               {"block_tiles", {1, 2, 4, 8, 16, 32, 128}, sweeps ? 32 : thin ? 1 : 16 / vectors_per_panel > 8 ? 4 : 16}}};
+               {"panels", {1, 2, 3, 4, 5, 6, 8}, panels},
+               {"block_tiles", {1, 2, 4, 8, 16, 32, 128}, block_tiles}}};
   if (!thin) space.knobs.push_back({"block_rows", {32, 64, 128, 256, 512, 1024}, 256});
   space.knobs.push_back({"ahead", {0, 4, 16, 64}, 0});
   if (sweeps) space.knobs.push_back({"sweep", {0, 4, 8, 16, 32, 64}, 16});
-  if (key.form == Form::in_out) space.knobs.push_back({"pack", {0, 1}, key.shape_class == ShapeClass::one_row ? 0 : 1});
+  if (key.form == Form::in_out)
+    space.knobs.push_back({"pack", {0, 1}, key.shape_class == ShapeClass::one_row ? 0 : 1});
   if (key.pass == Pass::weight_gradient) space.knobs.push_back({"pack_left", {0, 1}, 1});
 
   // Sums, and one operand's part of the tile with a single vector of the other.

@@ -34,9 +34,15 @@ void schedule_tiles(Product& op, const Knobs& knobs) {
   const Var block = launch_grid(output, across, down);
   for (Func& stage : op.channels.stages) stage.compute_at(output, panel);
 
-  const auto keep_in_registers = [&](Func& stage, const Halide::LoopLevel& level, const RDom& terms) {
+  const auto keep_in_registers = [&](Func& stage, const Halide::LoopLevel& level,
+                                     const RDom& terms) {
     stage.compute_at(level).store_in(MemoryType::Register).unroll(op.panel).unroll(op.row);
-    if (terms.defined()) stage.update().reorder(op.row, op.panel, op.lane, terms).unroll(op.panel).unroll(op.row).never_partition_all();
+    if (terms.defined())
+      stage.update()
+          .reorder(op.row, op.panel, op.lane, terms)
+          .unroll(op.panel)
+          .unroll(op.row)
+          .never_partition_all();
   };
   for (Side& side : op.sides) {
     Func shared = share_totals(op, side, block, panels, rows * kThreadRows);
@@ -46,7 +52,10 @@ void schedule_tiles(Product& op, const Knobs& knobs) {
         .unroll(op.panel)
         .gpu_threads(op.lane, y);
     keep_in_registers(side.total, {shared, op.lane}, op.blocks);
-    keep_in_registers(side.block, op.blocks.defined() ? Halide::LoopLevel(side.total, op.blocks) : Halide::LoopLevel(shared, op.lane), op.term);
+    keep_in_registers(side.block,
+                      op.blocks.defined() ? Halide::LoopLevel(side.total, op.blocks)
+                                          : Halide::LoopLevel(shared, op.lane),
+                      op.term);
   }
 }
 
@@ -76,7 +85,10 @@ void schedule_dots(Product& op, const Knobs& knobs) {
         .unroll(op.row)
         .unroll(op.lane)
         .gpu_threads(op.block_index, y);
-    side.block.compute_at(side.turned, op.block_index).store_in(MemoryType::Register).unroll(op.row).unroll(op.lane);
+    side.block.compute_at(side.turned, op.block_index)
+        .store_in(MemoryType::Register)
+        .unroll(op.row)
+        .unroll(op.lane);
     const Halide::RVar runs("runs"), run("run");
     side.block.update()
         .split(op.term.y, runs, run, knobs.at("repeats"))
@@ -85,9 +97,15 @@ void schedule_dots(Product& op, const Knobs& knobs) {
         .unroll(op.lane)
         .unroll(op.term.x)
         .unroll(run);
-    side.left_terms.compute_at(side.block, run).store_in(MemoryType::Register).vectorize(op.k).unroll(op.row);
+    side.left_terms.compute_at(side.block, run)
+        .store_in(MemoryType::Register)
+        .vectorize(op.k)
+        .unroll(op.row);
     Panels& right = side.right;
-    right.along_terms.compute_at(side.block, run).store_in(MemoryType::Register).vectorize(right.k).unroll(right.lane);
+    right.along_terms.compute_at(side.block, run)
+        .store_in(MemoryType::Register)
+        .vectorize(right.k)
+        .unroll(right.lane);
   }
 }
 
@@ -95,16 +113,20 @@ void schedule_dots(Product& op, const Knobs& knobs) {
 
 Space product_space(const KernelKey& key, bool has_cublas) {
   Space space{{{"rows", {4}, 4}, {"panels", {2, 4}, 4}}};
-  if (key.uses_dots()) {
-    space.knobs = {key.shape_class == ShapeClass::one_row ? Knob{"rows", {1}, 1} : Knob{"rows", {2, 8}, 8},
-                   {"outputs", {1, 2, 4}, 2}, {"repeats", {1, 4}, key.shape_class == ShapeClass::one_row ? 4 : 1}};
+  if (key.shape_class == ShapeClass::one_row && key.uses_dots()) {
+    space.knobs = {{"rows", {1}, 1}, {"outputs", {1, 2, 4}, 2}, {"repeats", {1, 4}, 1}};
+  } else if (key.uses_dots()) {
+    // One output a warp makes a block of 512 threads, which several rows would leave short of
+    // registers.
+    space.knobs = {{"rows", {2, 8}, 8}, {"outputs", {2, 4}, 2}, {"repeats", {1, 2}, 1}};
   }
   if (!has_cublas) return space;
 
   space.knobs.push_back({"cublas", {0, 1}, key.uses_dots() ? 0 : 1});
   // With cuBLASLt the other knobs only shape the fallback, so there is no point in trying them.
   space.constraint = [preset = space.defaults()](Knobs knobs) -> std::optional<std::string> {
-    if (std::exchange(knobs.at("cublas"), preset.at("cublas")) == 0 || knobs == preset) return std::nullopt;
+    if (std::exchange(knobs.at("cublas"), preset.at("cublas")) == 0 || knobs == preset)
+      return std::nullopt;
     return "with cublas=1 the other knobs keep their defaults";
   };
   return space;

@@ -12,7 +12,9 @@ void schedule(Sum& op, const Knobs& /*knobs*/, const Machine& machine) {
     return;
   }
   const Var strip("strip");
-  output.vectorize(op.column, machine.lanes, kMasked).split(op.column, strip, op.column, 256 / machine.lanes, kMasked).parallel(strip);
+  output.vectorize(op.column, machine.lanes, kMasked)
+      .split(op.column, strip, op.column, 256 / machine.lanes, kMasked)
+      .parallel(strip);
   op.strided.compute_at(output, strip).vectorize(op.column, machine.lanes, kMasked);
   op.strided.update().reorder(op.column, op.term).vectorize(op.column, machine.lanes, kMasked);
 }

@@ -10,14 +10,20 @@ void schedule(Sum& op, const KernelKey& /*key*/, const Knobs& /*knobs*/) {
   const bool adds_rows = op.form == Form::columns;
   const Var& kept = adds_rows ? op.column : op.row;
   const Var& shortened = adds_rows ? op.row : op.column;
-  output.split(kept, group, thread, kSumsPerBlock, kGuarded).reorder(thread, group, shortened).gpu_threads(thread);
+  output.split(kept, group, thread, kSumsPerBlock, kGuarded)
+      .reorder(thread, group, shortened)
+      .gpu_threads(thread);
   const Var block = launch_grid(output, group, shortened);
   op.total.compute_at(output, thread).update().unroll(op.lanes);
 
   // Neighbouring threads read neighbouring values.
   const Var& x = adds_rows ? kept : op.lane;
   const Var& y = adds_rows ? op.lane : kept;
-  op.strided.in().compute_at(output, block).store_in(Halide::MemoryType::GPUShared).reorder(x, y).gpu_threads(x, y);
+  op.strided.in()
+      .compute_at(output, block)
+      .store_in(Halide::MemoryType::GPUShared)
+      .reorder(x, y)
+      .gpu_threads(x, y);
   op.strided.compute_at(op.strided.in(), x).update().unroll(op.term, 8);
 }
 

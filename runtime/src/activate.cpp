@@ -5,7 +5,8 @@ namespace lull {
 
 using namespace detail;
 
-Status activate(Context& context, const ActivateInputs& in, const ActivationView& act, const Output& out) {
+Status activate(Context& context, const ActivateInputs& in, const ActivationView& act,
+                const Output& out) {
   return guarded("activate", context, [&](ContextState& state) {
     Checker checker(state.device.get());
     ElementwiseOperands operands{.x = {checker.input("x", in.x)}};
@@ -16,12 +17,13 @@ Status activate(Context& context, const ActivateInputs& in, const ActivationView
   });
 }
 
-Status activate_backward(Context& context, const ActivateBackwardInputs& in, const ActivationView& act,
-                         const ActivateGradients& out) {
+Status activate_backward(Context& context, const ActivateBackwardInputs& in,
+                         const ActivationView& act, const ActivateGradients& out) {
   return guarded("activate_backward", context, [&](ContextState& state) {
     Checker checker(state.device.get());
     const Expected like_x{in.x.shape(), in.x.dtype()};
-    ElementwiseOperands operands{.x = {checker.input("x", in.x)}, .dy = checker.input("dy", in.dy, like_x)};
+    ElementwiseOperands operands{.x = {checker.input("x", in.x)},
+                                 .dy = checker.input("dy", in.dy, like_x)};
     Parameters parameters(checker, act, in.x.shape(), in.layout, /*per_element=*/true);
     operands.y[0] = checker.optional_output("dx", out.dx, like_x);
     parameters.check_gradients(checker, operands.dy.size());

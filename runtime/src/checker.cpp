@@ -51,15 +51,17 @@ Matrix to_matrix(const char* name, const Tensor& tensor) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     require(shape[axis] >= 0, name, ": expected sizes of 0 or more, got ", shape);
     std::int64_t last = 0;
-    require(multiply_within_limit(matrix.rows, shape[axis], axis + 1 < shape.rank() ? matrix.rows : last),
+    require(multiply_within_limit(matrix.rows, shape[axis],
+                                  axis + 1 < shape.rank() ? matrix.rows : last),
             name, ": expected at most 2^56 elements, got ", shape);
   }
   if (matrix.size() == 0) return matrix;
 
   if (matrix.rows > 1) matrix.stride = tensor.row_stride();
   std::int64_t last_row = 0;
-  require(matrix.stride >= 0 && multiply_within_limit(matrix.rows - 1, matrix.stride, last_row), name,
-          ": expected a row stride of 0 or more that stays within memory, got ", matrix.stride);
+  require(matrix.stride >= 0 && multiply_within_limit(matrix.rows - 1, matrix.stride, last_row),
+          name, ": expected a row stride of 0 or more that stays within memory, got ",
+          matrix.stride);
   require(last_row + matrix.width <= tensor.capacity(), name, ": the shape ", shape, " needs ",
           last_row + matrix.width, " elements, got a container of ", tensor.capacity());
   require(matrix.data != nullptr, name, ": expected data, got a null pointer");
@@ -128,7 +130,8 @@ Matrix Checker::output(const char* name, const Tensor& tensor, const Expected& e
     const bool in_place = i < in_place_count_ && other.begin == written.begin &&
                           other.stride_bytes == written.stride_bytes && other.rows == written.rows;
     require(in_place || !written.overlaps(other), name, ": expected memory of its own",
-            i < in_place_count_ ? " or exactly that of " : " apart from ", other.name, ", got an overlap");
+            i < in_place_count_ ? " or exactly that of " : " apart from ", other.name,
+            ", got an overlap");
   }
   return matrix;
 }

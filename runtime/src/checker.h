@@ -24,7 +24,8 @@ class Checker {
   explicit Checker(Device* device) : device_(device) {}
 
   /// Set once the process has used a GPU through Lull. From then on CPU calls refuse its memory.
-  static inline std::atomic<void (*)(const char* name, const void* data)> check_host_pointer = nullptr;
+  static inline std::atomic<void (*)(const char* name, const void* data)> check_host_pointer =
+      nullptr;
 
   /// Refuses memory that lies elsewhere than the call runs.
   void check_residence(const char* name, const void* data) const;
@@ -52,7 +53,9 @@ class Checker {
     std::uintptr_t begin;
     std::int64_t rows, row_bytes, stride_bytes;
 
-    [[nodiscard]] std::uintptr_t end() const { return begin + (rows - 1) * stride_bytes + row_bytes; }
+    [[nodiscard]] std::uintptr_t end() const {
+      return begin + (rows - 1) * stride_bytes + row_bytes;
+    }
     [[nodiscard]] bool overlaps(const Seen& other) const;
   };
 
@@ -64,7 +67,8 @@ class Checker {
 };
 
 inline void require_summable(const char* name, std::int64_t terms) {
-  require(terms <= kMaxReduction, name, ": a sum may have at most ", kMaxReduction, " terms, got ", terms);
+  require(terms <= kMaxReduction, name, ": a sum may have at most ", kMaxReduction, " terms, got ",
+          terms);
 }
 
 }  // namespace lull::detail

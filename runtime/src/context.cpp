@@ -33,14 +33,15 @@ const Kernel& ContextState::find(Table<Kernel> table, KernelKey key) const {
   }
   if (kernel == nullptr) {
     if (usable_targets == 0 && device) {
-      fail(Code::not_built, "the library has no GPU kernels; generate it with --target ", device->target());
+      fail(Code::not_built, "the library has no GPU kernels; generate it with --target ",
+           device->target());
     }
     if (usable_targets == 0) {
       fail(Code::not_built, "this CPU runs none of the library's targets; generate it with ",
            "--target host on this machine");
     }
-    fail(Code::not_built, "the library has no kernel ", key.name(), " for this machine; add it with ",
-         "lull generate --kernels");
+    fail(Code::not_built, "the library has no kernel ", key.name(),
+         " for this machine; add it with ", "lull generate --kernels");
   }
   if (observer) {
     observer({kernel->name, kTargets.rows[kernel->target].name, kernel->schedule, kernel->origin});
@@ -55,7 +56,8 @@ void ContextState::run(const Kernel& kernel, Arguments& arguments, double work, 
   const int result = kernel.function(&arguments);
   if (result == 0) return;
   if (result == kDeviceFailed) std::rethrow_exception(device_failure);
-  if (result == kThreadsFailed) fail(Code::failed, "the context's parallel_for threw, or skipped a job");
+  if (result == kThreadsFailed)
+    fail(Code::failed, "the context's parallel_for threw, or skipped a job");
   throw std::bad_alloc();
 }
 
@@ -75,7 +77,7 @@ Status current_failure(const char* function) noexcept {
     try {
       throw;
     } catch (const Failure& failure) {
-      return {failure.code, std::string(function) + ": " + failure.message};
+      return {failure.code, std::string(function) + ": " + failure.what()};
     } catch (const std::bad_alloc&) {
       throw;
     } catch (...) {

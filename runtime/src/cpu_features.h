@@ -42,12 +42,14 @@ inline std::uint32_t detect_cpu_features() {
                     all(extended.ebx, bit_AVX2 | bit_BMI | bit_BMI2) && all(vendor.ecx, bit_LZCNT);
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
                       all(extended.ebx, bit_AVX512CD | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL);
-  const bool cannonlake = avx512 && all(extended.ebx, bit_AVX512IFMA) && all(extended.ecx, bit_AVX512VBMI);
+  const bool cannonlake =
+      avx512 && all(extended.ebx, bit_AVX512IFMA) && all(extended.ecx, bit_AVX512VBMI);
   const bool bf16 = cannonlake && all(more.eax, bit_AVX512BF16) &&
                     all(extended.ecx, bit_AVX512VBMI2 | bit_GFNI | bit_AVX512VNNI |
                                           bit_AVX512BITALG | bit_AVX512VPOPCNTDQ);
   const bool zen4 = bf16 && all(vendor.ecx, bit_SSE4a);
-  const bool zen5 = zen4 && all(more.eax, bit_AVXVNNI) && all(extended.edx, 1U << 8U);  // vp2intersect
+  const bool zen5 =
+      zen4 && all(more.eax, bit_AVXVNNI) && all(extended.edx, 1U << 8U);  // vp2intersect
   const bool sapphire_rapids = bf16 && all(extended.edx, bit_AVX512FP16);
 
   std::uint32_t features = 0;

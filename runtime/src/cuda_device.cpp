@@ -45,8 +45,10 @@ class CudaDevice final : public Device {
   void check(const char* name, const void* data) override {
     const auto [memory_type, device, is_managed] = driver_->residence_of(data);
     if (is_managed != 0) return;
-    require(memory_type == CudaDriver::kDeviceMemory, name, ": expected memory of CUDA device ", ordinal_, ", got a host pointer");
-    require(device == ordinal_, name, ": expected memory of the current CUDA device, ", ordinal_, ", got that of device ", device);
+    require(memory_type == CudaDriver::kDeviceMemory, name, ": expected memory of CUDA device ",
+            ordinal_, ", got a host pointer");
+    require(device == ordinal_, name, ": expected memory of the current CUDA device, ", ordinal_,
+            ", got that of device ", device);
   }
 
   std::shared_ptr<void> allocate(std::size_t bytes) override { return allocate_on_cuda(bytes); }
@@ -60,13 +62,21 @@ class CudaDevice final : public Device {
   void copy(const Matrix& from, const Matrix& to) override {
     const std::size_t element = size_of(from.dtype);
     const auto end = [&](const Matrix& matrix, std::int64_t row) {
-      return CudaDriver::Copy::End{0, 0, CudaDriver::kDeviceMemory, nullptr, matrix.at(row, 0), nullptr,
-                                   std::clamp<std::int64_t>(matrix.stride, matrix.width, INT32_MAX / 4) * element};
+      return CudaDriver::Copy::End{
+          0,
+          0,
+          CudaDriver::kDeviceMemory,
+          nullptr,
+          matrix.at(row, 0),
+          nullptr,
+          std::clamp<std::int64_t>(matrix.stride, matrix.width, INT32_MAX / 4) * element};
     };
     // One copy takes only rows that do not overlap and are less than 2 GiB apart.
-    const std::int64_t rows = from.stride >= from.width && from.stride <= INT32_MAX / 4 ? from.rows : 1;
+    const std::int64_t rows =
+        from.stride >= from.width && from.stride <= INT32_MAX / 4 ? from.rows : 1;
     for (std::int64_t row = 0; row < from.rows; row += rows) {
-      const CudaDriver::Copy copy{end(from, row), end(to, row), from.width * element, static_cast<std::size_t>(rows)};
+      const CudaDriver::Copy copy{end(from, row), end(to, row), from.width * element,
+                                  static_cast<std::size_t>(rows)};
       driver_->copy(&copy, options_.stream);
     }
   }
@@ -88,8 +98,8 @@ class CudaDevice final : public Device {
       driver_->kernel_in_context(&function, kernel);
     }
     const auto& [blocks, threads] = std::pair(launch.blocks, launch.threads);
-    driver_->launch(function, blocks[0], blocks[1], blocks[2], threads[0], threads[1], threads[2], launch.shared_bytes,
-                    options_.stream, launch.arguments.data(), nullptr);
+    driver_->launch(function, blocks[0], blocks[1], blocks[2], threads[0], threads[1], threads[2],
+                    launch.shared_bytes, options_.stream, launch.arguments.data(), nullptr);
   }
 
   bool can_multiply(const Multiplication& product) override {
@@ -98,19 +108,23 @@ class CudaDevice final : public Device {
     return here_->cublas->can_multiply(product);
   }
 
-  void multiply(const Multiplication& product) override { here_->cublas->multiply(product, options_.stream); }
+  void multiply(const Multiplication& product) override {
+    here_->cublas->multiply(product, options_.stream);
+  }
 
  private:
   struct PerContext {
     Scratch scratch{allocate_on_cuda};
-    std::map<const char*, void*> functions;  // by the address of the name, which is in the kernel's object
+    std::map<const char*, void*>
+        functions;  // by the address of the name, which is in the kernel's object
     std::optional<Cublas> cublas;
   };
 
   /// The stream's context, else the thread's. A thread that has not used CUDA yet has none, and
   /// gets that of the last call or, like CUDA's runtime, that of device 0.
   void* context_for(void* current) const {
-    constexpr std::uintptr_t kLastDefaultStream = 2;  // null, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
+    constexpr std::uintptr_t kLastDefaultStream =
+        2;  // null, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
     void* context = current != nullptr ? current : last_context_;
     if (reinterpret_cast<std::uintptr_t>(options_.stream) > kLastDefaultStream) {
       driver_->context_of_stream(options_.stream, &context);

@@ -10,8 +10,11 @@ void report_cuda_error(const char* function, int result) {
   const char* text = "an unknown error";
   const SharedLibrary driver("the CUDA driver", {"libcuda.so.1"});
   const char* known = nullptr;
-  if (reinterpret_cast<int (*)(int, const char**)>(driver.symbol("cuGetErrorString"))(result, &known) == 0) text = known;
-  fail(std::string_view(function) == "cuInit" ? Code::no_device : Code::failed, function, " failed: ", text, " (", result, ")");
+  if (reinterpret_cast<int (*)(int, const char**)>(driver.symbol("cuGetErrorString"))(result,
+                                                                                      &known) == 0)
+    text = known;
+  fail(std::string_view(function) == "cuInit" ? Code::no_device : Code::failed, function,
+       " failed: ", text, " (", result, ")");
 }
 
 const CudaDriver& CudaDriver::get() {
@@ -21,7 +24,8 @@ const CudaDriver& CudaDriver::get() {
 }
 
 CudaDriver::Residence CudaDriver::residence_of(const void* data) const {
-  constexpr std::array kAttributes{2, 9, 8};  // CU_POINTER_ATTRIBUTE_: MEMORY_TYPE, DEVICE_ORDINAL, IS_MANAGED
+  constexpr std::array kAttributes{
+      2, 9, 8};  // CU_POINTER_ATTRIBUTE_: MEMORY_TYPE, DEVICE_ORDINAL, IS_MANAGED
   Residence residence;
   std::array<void*, 3> results{&residence.memory_type, &residence.device, &residence.is_managed};
   pointer_attributes(kAttributes.size(), kAttributes.data(), results.data(), data);

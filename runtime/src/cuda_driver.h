@@ -44,15 +44,19 @@ struct CudaDriver {
   Function<void*> push_context{library, "cuCtxPushCurrent_v2"};
   Function<void**> pop_context{library, "cuCtxPopCurrent_v2"};
   Function<int*> current_device{library, "cuCtxGetDevice"};
-  Function<unsigned, const int*, void**, const void*> pointer_attributes{library, "cuPointerGetAttributes"};
+  Function<unsigned, const int*, void**, const void*> pointer_attributes{library,
+                                                                         "cuPointerGetAttributes"};
   Function<int*> exchange_capture_mode{library, "cuThreadExchangeStreamCaptureMode"};
   Function<void**, std::size_t> allocate{library, "cuMemAlloc_v2"};
   Function<void*> free{library, "cuMemFree_v2"};
   Function<const Copy*, void*> copy{library, "cuMemcpy2DAsync_v2"};
-  Function<void**, const void*, void*, void*, unsigned, void*, void*, unsigned> load{library, "cuLibraryLoadData"};
+  Function<void**, const void*, void*, void*, unsigned, void*, void*, unsigned> load{
+      library, "cuLibraryLoadData"};
   Function<void**, void*, const char*> find_kernel{library, "cuLibraryGetKernel"};
   Function<void**, void*> kernel_in_context{library, "cuKernelGetFunction"};
-  Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**> launch{library, "cuLaunchKernel"};
+  Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+           void**, void**>
+      launch{library, "cuLaunchKernel"};
 };
 
 /// Lets this thread allocate and load, which a stream capture would otherwise forbid.

@@ -10,8 +10,8 @@ constexpr double kGrain = 1 << 14;
 
 }  // namespace
 
-ElementwiseCall::ElementwiseCall(ContextState& context, Op op, Pass pass, const ElementwiseOperands& operands,
-                                 const Parameters& parameters)
+ElementwiseCall::ElementwiseCall(ContextState& context, Op op, Pass pass,
+                                 const ElementwiseOperands& operands, const Parameters& parameters)
     : context_(context), operands_(operands), parameters_(parameters), is_linear_(is_linear(op)) {
   const Matrix& x = operands.x[0];
   if (is_linear_) form_ = Form::columns;
@@ -48,17 +48,27 @@ ShapeClass ElementwiseCall::shape_class() const {
   }
   for (const auto& [spread, values, constant, gradient] : parameters_.entries()) {
     const bool is_loaded_wide = spread.count > 1 && spread.inner == 1;
-    is_aligned = is_aligned && (!is_loaded_wide || reinterpret_cast<std::uintptr_t>(values) % kWideBytes == 0);
+    is_aligned = is_aligned &&
+                 (!is_loaded_wide || reinterpret_cast<std::uintptr_t>(values) % kWideBytes == 0);
   }
   return is_aligned ? ShapeClass::aligned : ShapeClass::general;
 }
 
 Summation ElementwiseCall::summation() const {
   if (!context_.device) return kCpuSummation;
-  constexpr std::int64_t kThreadsToFill = 1 << 17;
+  constexpr std::int64_t kThreadsToFill = 1 << 16;
   const Matrix& x = operands_.x[0];
-  const auto affordable = static_cast<std::uint64_t>(x.size() / wide_lanes(x.dtype) / kThreadsToFill);
-  return {gpu_summation(x.dtype).lanes, static_cast<int>(std::clamp<std::uint64_t>(std::bit_floor(affordable), 2, kCpuSummation.terms))};
+  const int lanes = gpu_summation(x.dtype).lanes;
+  const auto affordable =
+      static_cast<std::uint64_t>(x.size() / wide_lanes(x.dtype) / kThreadsToFill);
+  auto terms = std::clamp<std::int64_t>(static_cast<std::int64_t>(std::bit_floor(affordable)), 2,
+                                        kCpuSummation.terms);
+  if (form_ == Form::rows &&
+      width_ <= context_.piece_limit) {  // equal blocks keep all threads busy
+    const std::int64_t steps = ceil_div(width_, lanes);
+    terms = ceil_div(steps, ceil_div(steps, terms));
+  }
+  return {lanes, static_cast<int>(terms)};
 }
 
 void ElementwiseCall::adopt(const Kernel& kernel) {
@@ -70,13 +80,15 @@ void ElementwiseCall::adopt(const Kernel& kernel) {
   }
 }
 
-void ElementwiseCall::run_piece(Arguments& arguments, std::int64_t slice, const Piece& piece) const {
+void ElementwiseCall::run_piece(Arguments& arguments, std::int64_t slice,
+                                const Piece& piece) const {
   const auto describe_slice = [&](Slot slot, const Matrix& matrix) {
     if (!matrix.is_present) return describe(arguments[slot], matrix, piece);
     // A matrix with gaps is never regrouped: then width_ is its own width.
     const std::int64_t step = matrix.is_dense() ? width_ : matrix.stride;
     const std::int64_t first = (piece.row * slices_ + slice) * step + piece.column;
-    describe(arguments[slot], matrix.at(0, first), {{piece.width, 1}, {piece.rows, slices_ * step}});
+    describe(arguments[slot], matrix.at(0, first),
+             {{piece.width, 1}, {piece.rows, slices_ * step}});
   };
   for (int side = 0; side < (operands_.x[1].is_present ? 2 : 1); ++side) {
     describe_slice(Slot::x + side, operands_.x[side]);
@@ -113,7 +125,9 @@ void ElementwiseCall::run_rows(const Sums& sums) const {
       parameters_.describe(arguments, row * width_, std::min(channels_.count, rows), form_);
       for (int i = 0; i < parameter_sums_; ++i) {
         describe(arguments[Slot::sums + i], sums[i].at(row, part.column / terms),
-                 {{lanes, 1}, {ceil_div(part.width, std::int64_t{lanes} * terms), lanes}, {rows, sums[i].stride}});
+                 {{lanes, 1},
+                  {ceil_div(part.width, std::int64_t{lanes} * terms), lanes},
+                  {rows, sums[i].stride}});
       }
       run_piece(arguments, 0, {row, part.column, rows, part.width});
     });
@@ -150,7 +164,8 @@ void ElementwiseCall::run() const {
   for (int i = 0; i < parameter_sums_ + bias_sums_; ++i) {
     const bool by_rows = form_ == Form::rows;
     const std::int64_t rows = by_rows ? rows_ : ceil_div(rows_, terms);
-    const std::int64_t width = by_rows ? ceil_div(width_, std::int64_t{lanes} * terms) * lanes : slices_ * width_;
+    const std::int64_t width =
+        by_rows ? ceil_div(width_, std::int64_t{lanes} * terms) * lanes : slices_ * width_;
     sums[i] = Matrix::dense(context_.take_scratch(rows * width), rows, width);
   }
 

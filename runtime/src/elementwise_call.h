@@ -27,11 +27,12 @@ class ElementwiseCall {
   static ElementwiseCall plan(ContextState& context, Pass pass, const ElementwiseOperands& operands,
                               const Parameters& parameters) {
     ElementwiseCall call(context, op, pass, operands, parameters);
-    call.adopt(context.find<op>({.pass = parameters.wants_gradients() ? Pass::backward_parameters : pass,
-                                 .activation = parameters.name(),
-                                 .dtype = operands.x[0].dtype,
-                                 .form = call.form_,
- .shape_class = call.shape_class()}));
+    call.adopt(
+        context.find<op>({.pass = parameters.wants_gradients() ? Pass::backward_parameters : pass,
+                          .activation = parameters.name(),
+                          .dtype = operands.x[0].dtype,
+                          .form = call.form_,
+                          .shape_class = call.shape_class()}));
     return call;
   }
 

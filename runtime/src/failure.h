@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -10,9 +11,9 @@
 
 namespace lull::detail {
 
-struct Failure {
+struct Failure : std::runtime_error {
+  Failure(Code kind, const std::string& message) : std::runtime_error(message), code(kind) {}
   Code code;
-  std::string message;
 };
 
 inline void append(std::string& text, std::string_view part) { text += part; }
@@ -30,7 +31,7 @@ template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(Code code, const Parts&... parts) {
   std::string message;
   (append(message, parts), ...);
-  throw Failure{code, std::move(message)};
+  throw Failure(code, message);
 }
 
 template <class... Parts>

@@ -15,7 +15,8 @@ class Fold {
                   float* totals) const;
 
  private:
-  [[nodiscard]] Matrix shorten(Form form, const Matrix& from, bool is_last_axis, float* totals) const;
+  [[nodiscard]] Matrix shorten(Form form, const Matrix& from, bool is_last_axis,
+                               float* totals) const;
 
   ContextState& context_;
   const Kernel& rows_;

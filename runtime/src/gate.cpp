@@ -25,7 +25,8 @@ Status gate_backward(Context& context, const GateBackwardInputs& in, const Activ
     ElementwiseOperands operands{.x = {checker.input("a", in.a), checker.input("b", in.b, like_a)},
                                  .dy = checker.input("dy", in.dy, like_a)};
     Parameters parameters(checker, act, in.a.shape(), in.layout, /*per_element=*/true);
-    operands.y = {checker.optional_output("da", out.da, like_a), checker.optional_output("db", out.db, like_a)};
+    operands.y = {checker.optional_output("da", out.da, like_a),
+                  checker.optional_output("db", out.db, like_a)};
     parameters.check_gradients(checker, operands.dy.size());
 
     if (out.da.is_present() || parameters.wants_gradients()) {

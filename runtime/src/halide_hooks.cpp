@@ -21,7 +21,9 @@ struct Loop {
 
   void run(int job) const {
     Worker* worker = workers + job;
-    const auto boundary = [&](std::int64_t at) { return first + static_cast<int>(count * at / jobs); };
+    const auto boundary = [&](std::int64_t at) {
+      return first + static_cast<int>(count * at / jobs);
+    };
     int result = 0;
     for (int index = boundary(job), end = boundary(job + 1); index < end && result == 0; ++index) {
       result = task(static_cast<void*>(&worker), index, closure);
@@ -34,7 +36,8 @@ struct Loop {
 
 extern "C" {
 
-int lull_halide_do_par_for(void* user_context, Task task, int first, int count, std::uint8_t* closure) {
+int lull_halide_do_par_for(void* user_context, Task task, int first, int count,
+                           std::uint8_t* closure) {
   Arguments& arguments = *static_cast<Arguments*>(user_context);  // parallel loops never nest
   Worker* workers = arguments.worker;
   Loop loop{task, first, count, std::min(arguments[Integer::threads], count), closure, workers};
@@ -72,7 +75,8 @@ void lull_halide_free(void* user_context, void* data) {
 int lull_halide_error_out_of_memory(void* /*user_context*/) { return kOutOfMemory; }
 
 int lull_halide_error_buffer_allocation_too_large(void* /*user_context*/, const char* /*name*/,
-                                                  std::uint64_t /*bytes*/, std::uint64_t /*limit*/) {
+                                                  std::uint64_t /*bytes*/,
+                                                  std::uint64_t /*limit*/) {
   return kOutOfMemory;
 }
 

@@ -34,8 +34,8 @@ enum class ShapeClass : std::uint8_t {
   one_row,
   few_rows,
   some_rows,  // still few enough that reading the weights takes much of the time
-  shallow,  // one block of terms, so the epilogue weighs as much as the product
-  deep,     // more than kDeepDepth terms, where adding the blocks in f32 would drift
+  shallow,    // one block of terms, so the epilogue weighs as much as the product
+  deep,       // more than kDeepDepth terms, where adding the blocks in f32 would drift
   streaming,  // elementwise on a CPU, with operands too large for the cache
   aligned,    // elementwise on a GPU, with every row a whole number of aligned kWideBytes
 };
@@ -75,7 +75,9 @@ struct Summation {
 constexpr Summation kCpuSummation{.lanes = 16, .terms = 32};
 
 /// A GPU takes fewer terms where that fills it better, so they are an argument, marked by a 0.
-constexpr Summation gpu_summation(DType dtype) { return {.lanes = 8 * wide_lanes(dtype), .terms = 0}; }
+constexpr Summation gpu_summation(DType dtype) {
+  return {.lanes = 8 * wide_lanes(dtype), .terms = 0};
+}
 
 constexpr bool is_linear(Op op) { return op == Op::linear || op == Op::gated_linear; }
 constexpr int sides_of(Op op) { return op == Op::gate || op == Op::gated_linear ? 2 : 1; }
@@ -99,7 +101,8 @@ struct KernelKey {
 
   /// A few rows would not repay transposing an [out, in] weight, so their sums run along its rows.
   [[nodiscard]] constexpr bool uses_dots() const {
-    return form == Form::out_in && (shape_class == ShapeClass::one_row || shape_class == ShapeClass::few_rows);
+    return form == Form::out_in &&
+           (shape_class == ShapeClass::one_row || shape_class == ShapeClass::few_rows);
   }
 
   /// Such as "linear.forward.swish.f32.packed.one_row".
@@ -119,7 +122,8 @@ constexpr auto names_of(Form /*tag*/) {
   return std::to_array<std::string_view>({"rows", "columns", "packed", "out_in", "in_out"});
 }
 constexpr auto names_of(ShapeClass /*tag*/) {
-  return std::to_array<std::string_view>({"general", "one_row", "few_rows", "some_rows", "shallow", "deep", "streaming", "aligned"});
+  return std::to_array<std::string_view>(
+      {"general", "one_row", "few_rows", "some_rows", "shallow", "deep", "streaming", "aligned"});
 }
 constexpr auto names_of(DType /*tag*/) {
   return std::to_array<std::string_view>({"f32", "bf16", "f16"});

@@ -2,7 +2,8 @@
 
 namespace lull::detail {
 
-LinearOperands::LinearOperands(Checker& checker, const Tensor& input, std::span<const Named<Weight>> given)
+LinearOperands::LinearOperands(Checker& checker, const Tensor& input,
+                               std::span<const Named<Weight>> given)
     : x(checker.input("x", input)), y_shape(input.shape()) {
   require(y_shape.rank() > 0, "x: expected the shape [..., in], got []");
   const RightOperand& first = weights[0].right;
@@ -10,8 +11,8 @@ LinearOperands::LinearOperands(Checker& checker, const Tensor& input, std::span<
     const char* name = given[i].name;
     const CheckedWeight& weight = weights[i] = check_weight(checker, name, *given[i].operand);
     require(weight.right.depth == x.width, name, ": expected ",
-            weight.layout == WeightLayout::out_in ? "[out, in]" : "[in, out]", " with in = ", x.width,
-            " to match x ", input.shape(), ", got ", weight.shape());
+            weight.layout == WeightLayout::out_in ? "[out, in]" : "[in, out]",
+            " with in = ", x.width, " to match x ", input.shape(), ", got ", weight.shape());
     require(weight.right.memory.dtype == x.dtype, name, ": expected the type ", x.dtype, ", got ",
             weight.right.memory.dtype);
     require(weight.right.form == first.form, name, ": expected the layout of ", given[0].name, ", ",
@@ -23,7 +24,8 @@ LinearOperands::LinearOperands(Checker& checker, const Tensor& input, std::span<
   bias_shape = {first.outputs};
 }
 
-ProductCall weight_gradient(const Matrix& x, const Matrix& dz, WeightLayout layout, const Matrix& dweight) {
+ProductCall weight_gradient(const Matrix& x, const Matrix& dz, WeightLayout layout,
+                            const Matrix& dweight) {
   const bool by_output = layout == WeightLayout::out_in;
   return {.pass = Pass::weight_gradient,
           .left = {by_output ? dz : x},

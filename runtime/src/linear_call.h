@@ -33,34 +33,40 @@ struct LinearOperands {
 };
 
 template <Op op>
-void linear_forward(ContextState& context, const Tensor& x, const std::array<ForwardSide, sides_of(op)>& sides,
-                    const ActivationView& act, const Tensor& y) {
+void linear_forward(ContextState& context, const Tensor& x,
+                    const std::array<ForwardSide, sides_of(op)>& sides, const ActivationView& act,
+                    const Tensor& y) {
   constexpr int kSides = sides_of(op);
   Checker checker(context.device.get());
   const std::array weights{sides.front().weight, sides.back().weight};
   const LinearOperands operands(checker, x, std::span(weights).first(kSides));
-  const Parameters parameters(checker, act, operands.y_shape, Layout::channels_last, /*per_element=*/false);
+  const Parameters parameters(checker, act, operands.y_shape, Layout::channels_last,
+                              /*per_element=*/false);
 
   ProductCall product{.pass = Pass::forward, .left = {operands.x}, .parameters = &parameters};
   for (int i = 0; i < kSides; ++i) {
     product.right[i] = operands.weights[i].right;
-    product.bias[i] = checker.optional_input(sides[i].bias.name, *sides[i].bias.operand, {operands.bias_shape, DType::f32});
+    product.bias[i] = checker.optional_input(sides[i].bias.name, *sides[i].bias.operand,
+                                             {operands.bias_shape, DType::f32});
   }
   const Expected like_y{operands.y_shape, x.dtype()};
   product.y = checker.output("y", y, like_y);
   for (int i = 0; i < kSides; ++i) {
-    product.saved[i] = checker.optional_output(sides[i].saved.name, *sides[i].saved.operand, like_y);
+    product.saved[i] =
+        checker.optional_output(sides[i].saved.name, *sides[i].saved.operand, like_y);
   }
   product.plan<op>(context);
   product.run(context);
 }
 
 /// The product for a weight's gradient, from x and the gradient dz of that side's pre-activation.
-ProductCall weight_gradient(const Matrix& x, const Matrix& dz, WeightLayout layout, const Matrix& dweight);
+ProductCall weight_gradient(const Matrix& x, const Matrix& dz, WeightLayout layout,
+                            const Matrix& dweight);
 
 template <Op op>
-void linear_backward(ContextState& context, const Tensor& x, const std::array<BackwardSide, sides_of(op)>& sides,
-                     const Tensor& dy, const ActivationView& act, const Tensor& dx) {
+void linear_backward(ContextState& context, const Tensor& x,
+                     const std::array<BackwardSide, sides_of(op)>& sides, const Tensor& dy,
+                     const ActivationView& act, const Tensor& dx) {
   constexpr int kSides = sides_of(op);
   const bool is_plain = kSides == 1 && act.name.hash == Identity::kName.hash;  // then dz is dy
   Checker checker(context.device.get());
@@ -73,16 +79,20 @@ void linear_backward(ContextState& context, const Tensor& x, const std::array<Ba
     const auto& [name, saved] = sides[i].saved;
     stage.x[i] = is_plain && !saved->is_present() ? stage.dy : checker.input(name, *saved, like_y);
   }
-  Parameters parameters(checker, act, operands.y_shape, Layout::channels_last, /*per_element=*/false);
+  Parameters parameters(checker, act, operands.y_shape, Layout::channels_last,
+                        /*per_element=*/false);
 
-  ProductCall for_dx{.pass = Pass::input_gradient, .y = checker.optional_output("dx", dx, {x.shape(), x.dtype()})};
+  ProductCall for_dx{.pass = Pass::input_gradient,
+                     .y = checker.optional_output("dx", dx, {x.shape(), x.dtype()})};
   std::array<Matrix, kSides> dweights;
   bool needs_dz = dx.is_present();
   bool needs_sums = false;
   for (int i = 0; i < kSides; ++i) {
     const auto& [weight, saved, dweight, dbias] = sides[i];
-    dweights[i] = checker.optional_output(dweight.name, *dweight.operand, {operands.weights[i].shape(), x.dtype()});
-    const Matrix sums = checker.optional_output(dbias.name, *dbias.operand, {operands.bias_shape, DType::f32});
+    dweights[i] = checker.optional_output(dweight.name, *dweight.operand,
+                                          {operands.weights[i].shape(), x.dtype()});
+    const Matrix sums =
+        checker.optional_output(dbias.name, *dbias.operand, {operands.bias_shape, DType::f32});
     stage.dbias[i] = reinterpret_cast<float*>(sums.data);
     if (dweights[i].is_present) require_summable(dweight.name, stage.dy.rows);
     needs_dz = needs_dz || dweights[i].is_present;
@@ -94,12 +104,14 @@ void linear_backward(ContextState& context, const Tensor& x, const std::array<Ba
   std::array<std::optional<ProductCall>, kSides> for_dweight;
   for (int i = 0; i < kSides; ++i) {
     if (needs_dz && !is_plain) {
-      stage.y[i] = Matrix::dense(context.take_scratch(stage.dy.size(), x.dtype()), stage.dy.rows, stage.dy.width, x.dtype());
+      stage.y[i] = Matrix::dense(context.take_scratch(stage.dy.size(), x.dtype()), stage.dy.rows,
+                                 stage.dy.width, x.dtype());
     }
     for_dx.left[i] = is_plain ? stage.dy : stage.y[i];
     for_dx.right[i] = operands.weights[i].right.transposed();
     if (!dweights[i].is_present) continue;
-    for_dweight[i].emplace(weight_gradient(operands.x, for_dx.left[i], operands.weights[i].layout, dweights[i]));
+    for_dweight[i].emplace(
+        weight_gradient(operands.x, for_dx.left[i], operands.weights[i].layout, dweights[i]));
     for_dweight[i]->template plan<Op::product>(context);
   }
   if (dx.is_present()) for_dx.plan<op>(context);

@@ -25,7 +25,9 @@ struct Matrix {
   [[nodiscard]] bool is_dense() const { return stride == width; }
   /// Whether a GPU thread can take kWideBytes at a time along any row.
   [[nodiscard]] bool is_aligned() const {
-    return (reinterpret_cast<std::uintptr_t>(data) | (width | stride) * size_of(dtype)) % kWideBytes == 0;
+    return (reinterpret_cast<std::uintptr_t>(data) | (width | stride) * size_of(dtype)) %
+               kWideBytes ==
+           0;
   }
   [[nodiscard]] std::byte* at(std::int64_t row, std::int64_t column) const {
     return data + (row * stride + column) * static_cast<std::int64_t>(size_of(dtype));
@@ -64,7 +66,8 @@ void describe(Buffer& buffer, const void* data, const Axis (&axes)[rank]) {  // 
 /// An operand that was left out gets an extent of 0, which is how kernels know.
 inline void describe(Buffer& buffer, const Matrix& matrix, const Piece& piece) {
   if (matrix.is_present) {
-    describe(buffer, matrix.at(piece.row, piece.column), {{piece.width, 1}, {piece.rows, matrix.stride}});
+    describe(buffer, matrix.at(piece.row, piece.column),
+             {{piece.width, 1}, {piece.rows, matrix.stride}});
   } else {
     describe(buffer, nullptr, {{0, 1}, {0, 0}});
   }

@@ -12,7 +12,8 @@ PackedWeight::~PackedWeight() = default;
 
 namespace {
 
-void write_panels(ContextState& state, const Kernel& kernel, const RightOperand& from, const RightOperand& to) {
+void write_panels(ContextState& state, const Kernel& kernel, const RightOperand& from,
+                  const RightOperand& to) {
   constexpr double kGrain = 1 << 16;
   for_each_piece(1, from.outputs, state.piece_limit, [&](const Piece& piece) {
     Arguments arguments;
@@ -41,14 +42,18 @@ Status pack_weight(Context& context, const Weight& weight, PackedWeight& packed)
     if (device == nullptr) {
       kernel = &state.find<Op::pack>({.dtype = from.memory.dtype, .form = from.form});
       to.form = Form::packed;
-      to.memory = Matrix::dense(nullptr, ceil_div(from.outputs, kPanelWidth), from.depth * kPanelWidth, from.memory.dtype);
+      to.memory = Matrix::dense(nullptr, ceil_div(from.outputs, kPanelWidth),
+                                from.depth * kPanelWidth, from.memory.dtype);
     }
 
     const std::size_t bytes = to.memory.size() * size_of(to.memory.dtype);
     auto& contents = packed.contents_;
     if (!contents || contents->bytes != bytes || contents->is_on_device != checker.is_on_device()) {
       contents = std::make_unique<PackedWeight::Contents>(PackedWeight::Contents{
-          device != nullptr ? device->allocate(bytes) : allocate_on_host(bytes), bytes, checker.is_on_device(), {}});
+          device != nullptr ? device->allocate(bytes) : allocate_on_host(bytes),
+          bytes,
+          checker.is_on_device(),
+          {}});
     }
     to.memory.data = static_cast<std::byte*>(contents->memory.get());
     contents->weight = {to, source.layout};

@@ -8,9 +8,11 @@ using Names = std::array<const char*, kMaxParameters>;
 /// Names for messages. An activation that the API has no struct for gets numbers.
 std::pair<Names, Names> parameter_names(const ActivationView::Name& name) {
   if (name.hash == Swish::kName.hash) return {{"beta"}, {"beta's gradient"}};
-  if (name.hash == Snake::kName.hash) return {{"Snake's a", "Snake's b"}, {"a's gradient", "b's gradient"}};
+  if (name.hash == Snake::kName.hash)
+    return {{"Snake's a", "Snake's b"}, {"a's gradient", "b's gradient"}};
   if (name.hash == Hesitation::kName.hash || name.hash == Hesitation::kPhasedName.hash) {
-    return {{"alpha", "beta", "phase"}, {"alpha's gradient", "beta's gradient", "phase's gradient"}};
+    return {{"alpha", "beta", "phase"},
+            {"alpha's gradient", "beta's gradient", "phase's gradient"}};
   }
   return {{"parameter 1", "parameter 2", "parameter 3", "parameter 4"},
           {"gradient 1", "gradient 2", "gradient 3", "gradient 4"}};
@@ -91,7 +93,8 @@ void Parameters::check_against(const Kernel& kernel) const {
   }
 }
 
-void Parameters::describe(Arguments& arguments, std::int64_t first, std::int64_t count, Form form) const {
+void Parameters::describe(Arguments& arguments, std::int64_t first, std::int64_t count,
+                          Form form) const {
   for (std::size_t i = 0; i < size_; ++i) {
     const auto& [spread, values, constant, gradient] = entries_[i];
     Buffer& buffer = arguments[Slot::parameter + static_cast<int>(i)];
@@ -100,7 +103,8 @@ void Parameters::describe(Arguments& arguments, std::int64_t first, std::int64_t
       detail::describe(buffer, values, {{values == nullptr ? 0 : 1, 1}});
     } else {
       const bool varies = form == Form::rows || spread.inner == 1;
-      detail::describe(buffer, values + first / spread.inner % spread.count, {{varies ? count : 1, 1}});
+      detail::describe(buffer, values + first / spread.inner % spread.count,
+                       {{varies ? count : 1, 1}});
     }
   }
 }

@@ -8,8 +8,11 @@ KernelKey ProductCall::key(const ContextState& context) const {
                 .dtype = y.dtype,
                 .form = right[0].form,
                 .shape_class = product_class(y.rows, right[0].depth)};
-  const auto is_aligned = [&](int side) { return left[side].is_aligned() && right[side].memory.is_aligned(); };
-  if (context.device && key.uses_dots() && !(is_aligned(0) && is_aligned(1))) key.shape_class = ShapeClass::general;
+  const auto is_aligned = [&](int side) {
+    return left[side].is_aligned() && right[side].memory.is_aligned();
+  };
+  if (context.device && key.uses_dots() && !(is_aligned(0) && is_aligned(1)))
+    key.shape_class = ShapeClass::general;
   return key;
 }
 
@@ -23,14 +26,17 @@ bool ProductCall::plan_cublas(ContextState& context) {
   for (int side = 0; side < sides() && pass == Pass::forward; ++side) {
     // The epilogue works in place where it can.
     sums.x[side] = saved[side].is_present ? saved[side]
-                   : side == 0            ? y
-                                          : Matrix::dense(context.take_scratch(y.size(), y.dtype), y.rows, y.width, y.dtype);
+                   : side == 0 ? y
+                               : Matrix::dense(context.take_scratch(y.size(), y.dtype), y.rows,
+                                               y.width, y.dtype);
     if (bias[side].is_present) sums.saved[side] = saved[side];
   }
   uses_cublas = true;
-  for (int side = 0; side < sides(); ++side) uses_cublas = uses_cublas && context.device->can_multiply(multiplication(side));
+  for (int side = 0; side < sides(); ++side)
+    uses_cublas = uses_cublas && context.device->can_multiply(multiplication(side));
   if (!uses_cublas || pass != Pass::forward) return false;
-  return parameters->name().hash != Identity::kName.hash || sides() == 2 || bias[0].is_present || saved[0].is_present;
+  return parameters->name().hash != Identity::kName.hash || sides() == 2 || bias[0].is_present ||
+         saved[0].is_present;
 }
 
 void ProductCall::run(ContextState& context) const {
@@ -62,9 +68,11 @@ void ProductCall::run_fused(ContextState& context) const {
       describe(arguments[Slot::bias + side], bias[side], {0, piece.column, 1, piece.width});
       describe(arguments[Slot::saved + side], saved[side], piece);
     }
-    if (parameters != nullptr) parameters->describe(arguments, piece.column, piece.width, Form::columns);
+    if (parameters != nullptr)
+      parameters->describe(arguments, piece.column, piece.width, Form::columns);
 
-    const auto work = static_cast<double>(std::max(piece.rows, kRowsPerRead) * piece.width * sides());
+    const auto work =
+        static_cast<double>(std::max(piece.rows, kRowsPerRead) * piece.width * sides());
     context.run(*kernel, arguments, work * static_cast<double>(depth + 16), kGrain);
   });
 }

@@ -15,7 +15,8 @@ std::shared_ptr<void> allocate_on_host(std::size_t bytes) {
   constexpr std::size_t kVectorAlignment = 128;  // what Halide assumes of halide_malloc
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : kVectorAlignment;
   void* data = nullptr;
-  if (posix_memalign(&data, alignment, std::max(bytes, kVectorAlignment)) != 0) throw std::bad_alloc();
+  if (posix_memalign(&data, alignment, std::max(bytes, kVectorAlignment)) != 0)
+    throw std::bad_alloc();
 #ifdef __linux__
   // Streaming through weights in 4 KiB pages keeps missing the TLB.
   if (alignment == kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
@@ -32,7 +33,8 @@ void* Scratch::take(std::size_t bytes) {
       bytes = std::max(bytes, 2 * block.bytes);
     }
     block = {};  // first, so that a host never holds the old and the new together
-    block = {.data = (on_device_ != nullptr ? on_device_ : allocate_on_host)(bytes), .bytes = bytes};
+    block = {.data = (on_device_ != nullptr ? on_device_ : allocate_on_host)(bytes),
+             .bytes = bytes};
   }
   block.is_taken = true;
   return block.data.get();

@@ -12,7 +12,8 @@ namespace lull::detail {
 class SharedLibrary {
  public:
   /// Opens the first of `files` that exists, and leaves it open.
-  SharedLibrary(const char* description, std::initializer_list<const char*> files) : description_(description) {
+  SharedLibrary(const char* description, std::initializer_list<const char*> files)
+      : description_(description) {
     for (const char* file : files) {
       if (handle_ == nullptr) handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     }

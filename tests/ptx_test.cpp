@@ -1,0 +1,65 @@
+// What can be known of the CUDA kernels without a GPU: ptxas takes them, and they fit.
+#include <gmock/gmock.h>
+
+#include <regex>
+
+#include "emit/tuned.h"
+#include "process.h"
+#include "scratch_folder.h"
+
+namespace lull::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class Ptx : public ScratchFolder {
+ protected:
+  std::string compile(const generators::CatalogEntry& kernel) {
+    generators::compile(
+        {kernel.key, cuda_.halide, schedules_.find(kernel.key, cuda_).knobs, "kernel"},
+        generators::Artifact::assembly, file);
+    return emit::read_file(file);
+  }
+
+  const emit::Path file = folder / "kernel.ptx";
+
+ private:
+  generators::Target cuda_ = generators::find_target("cuda");
+  emit::TunedSchedules schedules_;
+};
+
+TEST_F(Ptx, AssemblesWithoutSpills) {
+  try {
+    harness::run_command({"ptxas", "--version"});
+  } catch (const harness::ProcessError&) {
+    GTEST_SKIP() << "ptxas is not on the PATH; scripts/setup ptxas installs it";
+  }
+  // Every operation, with an activation that needs many registers. Lull loads kernels with no cap.
+  for (const auto& kernel : generators::select_kernels({"hesitation.bf16", "activate.snake.f32"})) {
+    if (!kernel.on_gpu) continue;
+    compile(kernel);
+    for (const char* architecture : {"-arch=sm_80", "-arch=sm_90"}) {
+      EXPECT_THAT(
+          harness::run_command({"ptxas", "-v", architecture, file, "-o", folder / "kernel.cubin"}),
+          HasSubstr(" 0 bytes stack frame, 0 bytes spill stores"))
+          << kernel.name << architecture;
+    }
+  }
+}
+
+TEST_F(Ptx, AlignedKernelsUseWideAccessesAndF32DividesExactly) {
+  for (const std::string dtype : {"f32", "bf16", "f16"}) {
+    const std::string ptx =
+        compile(generators::find_kernel("gate.backward.swish." + dtype + ".rows.aligned"));
+    EXPECT_TRUE(std::regex_search(ptx, std::regex(R"(ld\.global\.nc\.(v4\.b32|v2\.b64))")))
+        << dtype;
+    EXPECT_FALSE(std::regex_search(ptx, std::regex(R"(st\.global\.b(16|32))"))) << dtype;
+    if (dtype == "f32") {
+      EXPECT_THAT(ptx, Not(HasSubstr("approx")));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lull::test
