@@ -136,7 +136,7 @@ class Finish : public IRMutator {
   using IRMutator::mutate;
   Stmt mutate(const Stmt& body) override {
     // The runtime has validated the call. Unlike no_asserts, this keeps the checks on allocations.
-    Stmt result = lower_primitives(strip_asserts(body), target_, dtype_);
+    Stmt result = lower_primitives(strip_asserts(body), target_, precision());
     if (output_.is_wide) result = with_whole_vector_masks(result);
     result =
         target_.has_gpu_feature() ? without_transfers(result) : SeparateRegisters().mutate(result);
@@ -148,6 +148,11 @@ class Finish : public IRMutator {
   }
 
  private:
+  [[nodiscard]] Precision precision() const {
+    if (dtype_ == DType::f32) return Precision::full;
+    return output_.slots.front() == Slot::sums ? Precision::rough_division : Precision::rough;
+  }
+
   Output output_;
   DType dtype_;
   std::map<std::string, Slot> slots_;

@@ -9,7 +9,8 @@ else()
 endif()
 lull_emit_library(cuda-library --target cuda)
 # These cover every GPU algorithm. PoCL takes most of a second to compile each kernel.
-lull_emit_library(pocl-library --target opencl --kernels hesitation.f32,gate.swish.bf16)
+lull_emit_library(pocl-library --target opencl
+  --kernels hesitation.f32,backward.identity.f32.columns,gate.swish.bf16)
 
 # The same tests run against each library.
 add_library(target_tests OBJECT EXCLUDE_FROM_ALL

@@ -22,9 +22,11 @@ inline Scaled exp_negated(const Expr& t) {
   const Expr k = shifted - kShift;
   const Expr r = fma(k, kLn2Rest, fma(k, kLn2, t));
   // Minimax on |r| ≤ ½·ln 2, relative error 9.2e-8.
-  return {.mantissa = polynomial(
-              r, {1, -0.999999702F, 0.499991506F, -0.166676477F, 0.0418978371F, -0.00828971528F}),
-          .scale = Halide::reinterpret<float>(Halide::reinterpret<uint32_t>(shifted) << 23)};
+  const Expr mantissa = polynomial(
+      r, {1, -0.999999702F, 0.499991506F, -0.166676477F, 0.0418978371F, -0.00828971528F});
+  const Expr scale = Halide::reinterpret<float>(Halide::reinterpret<uint32_t>(shifted) << 23);
+  return {.mantissa = or_hardware_exp2(mantissa, t * -std::numbers::log2e_v<float>),
+          .scale = or_hardware_exp2(scale, 0.0F)};
 }
 
 }  // namespace lull::generators

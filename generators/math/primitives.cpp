@@ -11,6 +11,7 @@ using namespace Halide;
 using namespace Halide::Internal;
 
 constexpr const char* kFma = "lull_fma";
+constexpr const char* kOrExp2 = "lull_or_exp2";
 constexpr const char* kAlsoStore = "lull_also_store";
 
 class MaskLoads : public IRMutator {
@@ -32,8 +33,8 @@ class MaskLoads : public IRMutator {
 
 class PickInstructions : public IRMutator {
  public:
-  PickInstructions(const Target& target, DType result_type)
-      : target_(target), result_type_(result_type) {}
+  PickInstructions(const Target& target, Precision precision)
+      : target_(target), precision_(precision) {}
 
  private:
   using IRMutator::visit;
@@ -42,6 +43,7 @@ class PickInstructions : public IRMutator {
     Expr mutated = IRMutator::visit(original);
     const Call* call = mutated.as<Call>();
     if (call->name == kFma) return fused(call);
+    if (call->name == kOrExp2) return exponential(call);
     // Halide's OpenCL back end trips over strict comparisons of vectors. Nothing simplifies after
     // this.
     if (call->is_strict_float_intrinsic() && call->type.is_bool() &&
@@ -94,12 +96,19 @@ class PickInstructions : public IRMutator {
 
   /// Halide compiles PTX with approximate division. A 16-bit result can afford an even rougher one.
   [[nodiscard]] Expr divided(const Call* call) const {
-    if (result_type_ == DType::f32)
+    if (precision_ == Precision::full)
       return Call::make(call->type, "llvm.nvvm.div.rn.f", call->args, Call::PureExtern);
     const Expr reciprocal =
         Call::make(call->type, "llvm.nvvm.rcp.approx.ftz.f", {call->args[1]}, Call::PureExtern);
     return Call::make(call->type, Call::strict_mul, {call->args[0], reciprocal},
                       Call::PureIntrinsic);
+  }
+
+  [[nodiscard]] Expr exponential(const Call* call) const {
+    if (precision_ != Precision::rough || !target_.has_feature(Target::CUDA)) return call->args[0];
+    const Expr& power = call->args[1];
+    if (is_const_zero(power)) return make_one(call->type);
+    return Call::make(call->type, "llvm.nvvm.ex2.approx.ftz.f", {power}, Call::PureExtern);
   }
 
   [[nodiscard]] Expr fused(const Call* call) const {
@@ -116,7 +125,7 @@ class PickInstructions : public IRMutator {
   }
 
   Target target_;
-  DType result_type_;
+  Precision precision_;
 };
 
 /// Moves each also_store out of its expression, to a Store just before the enclosing statement.
@@ -178,6 +187,10 @@ Expr fma(const Expr& a, const Expr& b, const Expr& c) {
   return Call::make(Float(32), kFma, {a, b, c}, Call::PureExtern);
 }
 
+Expr or_hardware_exp2(const Expr& precise, const Expr& power) {
+  return Call::make(Float(32), kOrExp2, {precise, power}, Call::PureExtern);
+}
+
 Expr if_else(const Expr& condition, const Expr& value, const Expr& otherwise) {
   return Call::make(value.type(), Call::if_then_else, {condition, value, otherwise},
                     Call::PureIntrinsic);
@@ -188,8 +201,8 @@ Expr also_store(const Expr& element, const Expr& value, const Expr& result, cons
                     Call::PureExtern);
 }
 
-Stmt lower_primitives(const Stmt& body, const Target& target, DType result_type) {
-  return PickInstructions(target, result_type).mutate(HoistStores().mutate(body));
+Stmt lower_primitives(const Stmt& body, const Target& target, Precision precision) {
+  return PickInstructions(target, precision).mutate(HoistStores().mutate(body));
 }
 
 }  // namespace lull::generators

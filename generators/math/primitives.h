@@ -4,14 +4,15 @@
 
 #include <Halide.h>
 
-#include "lull/dtype.h"
-
 namespace lull::generators {
 
 using Halide::Expr;
 
 /// a·b + c, rounded once.
 Expr fma(const Expr& a, const Expr& b, const Expr& c);
+
+/// `precise`, or the GPU's own 2^power where a kernel's results all have 16 bits.
+Expr or_hardware_exp2(const Expr& precise, const Expr& power);
 
 /// x, kept within ±limit. Unlike clamp, it lets a NaN through.
 inline Expr limited(const Expr& x, const Expr& limit) {
@@ -35,8 +36,15 @@ inline Expr masked(const Expr& in_range, const Expr& value) {
 Expr also_store(const Expr& element, const Expr& value, const Expr& result,
                 const Expr& condition = Halide::Internal::const_true());
 
+/// How exact a GPU kernel's arithmetic has to be.
+enum class Precision : std::uint8_t {
+  full,
+  rough_division,  // for 16-bit results beside f32 sums
+  rough,           // for 16-bit results alone
+};
+
 /// The lowering step that turns the above into the target's instructions.
 Halide::Internal::Stmt lower_primitives(const Halide::Internal::Stmt& body,
-                                        const Halide::Target& target, DType result_type);
+                                        const Halide::Target& target, Precision precision);
 
 }  // namespace lull::generators
