@@ -1,7 +1,6 @@
 // lull-bench: times Lull beside its peers and the machine's limits, row by row.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <fstream>
@@ -28,12 +27,17 @@ std::filesystem::path data_path(const char* name) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../share/lull" / name;
 }
 
+/// The one that a core sees. sysconf may give the sum over a whole socket.
+long last_level_cache() {
+  long kibibytes = 0;
+  std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kibibytes;
+  return std::clamp(kibibytes << 10U, 32L << 20U, 128L << 20U);
+}
+
 /// One-row products also run with more weights than the cache holds, as they do in a whole model.
 std::vector<int> copy_counts(const Call& call) {
   if (!call.is_product() || call.shape[0] != 1 || call.phase != Phase::forward) return {1};
-  const long cache = call.memory == harness::Memory::cuda
-                         ? 64L << 20U
-                         : std::max(sysconf(_SC_LEVEL3_CACHE_SIZE), 32L << 20U);
+  const long cache = call.memory == harness::Memory::cuda ? 64L << 20U : last_level_cache();
   const auto bytes = call.shape[1] * call.shape[2] * detail::sides_of(call.op) *
                      static_cast<long>(size_of(call.dtype));
   const auto copies = static_cast<int>(std::min(3 * cache / bytes + 1, 64L));

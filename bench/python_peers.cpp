@@ -8,20 +8,18 @@ namespace fs = std::filesystem;
 
 PythonPeers::PythonPeers(const std::string& python, const fs::path& package,
                          std::string_view target)
-    : process_(
-          [&] {
-            // PyTorch allocates its results. This lets it reuse warm pages, as if they were
-            // preallocated.
-            setenv("GLIBC_TUNABLES",
-                   "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184", 1);
-            setenv("PYTHONPATH", package.parent_path().c_str(), 1);
-            if (target == "avx2") {
-              setenv("ATEN_CPU_CAPABILITY", "avx2", 1);
-              setenv("MKL_ENABLE_INSTRUCTIONS", "AVX2", 1);
-            }
-            harness::execute({python, "-m", package.filename()});
-          },
-          /*with_errors=*/false) {
+    : start_([python, package, is_avx2 = target == "avx2"] {
+        // PyTorch allocates its results. This lets it reuse warm pages, as if they were
+        // preallocated.
+        setenv("GLIBC_TUNABLES", "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184",
+               1);
+        setenv("PYTHONPATH", package.parent_path().c_str(), 1);
+        if (is_avx2) {
+          setenv("ATEN_CPU_CAPABILITY", "avx2", 1);
+          setenv("MKL_ENABLE_INSTRUCTIONS", "AVX2", 1);
+        }
+        harness::execute({python, "-m", package.filename()});
+      }) {
   std::string pattern = fs::temp_directory_path() / "lull-bench-XXXXXX";
   if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot create " + pattern);
   directory_ = pattern;
@@ -34,15 +32,25 @@ PythonPeers::~PythonPeers() {
 
 nlohmann::json PythonPeers::ask(const nlohmann::json& request) {
   constexpr double kSeconds = 900;
+  if (!process_) process_.emplace(start_, /*with_errors=*/false);
   try {
-    return nlohmann::json::parse(process_.ask(request.dump(), kSeconds));
+    return nlohmann::json::parse(process_->ask(request.dump(), kSeconds));
   } catch (const harness::ProcessError& error) {
     throw std::runtime_error(std::string("the Python peers ") + error.what());
   }
 }
 
 std::vector<Contender> PythonPeers::open(const Row& row) {
+  // The process keeps growing with the weights that it has packed, so it starts afresh now and
+  // then.
+  constexpr std::size_t kMostHeld = std::size_t{1} << 30U;
   const Call& call = row.problem().call;
+  if (bytes_held_ > kMostHeld) {
+    process_.reset();
+    bytes_held_ = 0;
+  }
+  if (call.is_product() && call.phase == Phase::forward) bytes_held_ += row.bytes();
+
   const auto hand_over = [&](const std::map<std::string, harness::Array>& arrays) {
     nlohmann::json files;
     for (const auto& [name, array] : arrays) {

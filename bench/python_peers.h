@@ -25,7 +25,9 @@ class PythonPeers {
  private:
   nlohmann::json ask(const nlohmann::json& request);
 
-  harness::Process process_;
+  std::function<void()> start_;
+  std::optional<harness::Process> process_;
+  std::size_t bytes_held_ = 0;
   std::filesystem::path directory_;
 };
 

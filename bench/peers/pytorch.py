@@ -1,5 +1,6 @@
 """PyTorch, eager and compiled. Backward runs as plain tensor code, without autograd's overhead."""
 
+import gc
 from collections.abc import Callable
 
 import torch
@@ -85,6 +86,7 @@ def compiled(operation: Operation, given: Values) -> Call:
 
 def start_row(threads: int) -> None:
     torch.compiler.reset()
+    gc.collect()  # compiled modules hold the last row's weights in cycles
     torch._dynamo.config.recompile_limit = 256  # one for each copy of the weights
     torch.set_grad_enabled(False)
     torch.set_num_threads(threads)
