@@ -77,6 +77,7 @@ void write_bundle(const TuneOptions& options, const emit::Path& directory) {
 
 void read_answers(const TuneOptions& options, const emit::Path& answers) {
   std::map<std::string, std::map<Knobs, Candidate>> kernels;
+  std::map<std::string, Knobs> incumbents;
   std::string machine;
   std::ifstream lines(answers);
   int number = 0;
@@ -106,6 +107,7 @@ void read_answers(const TuneOptions& options, const emit::Path& answers) {
         ++candidate.checks;
       } else {
         ++candidate.timings;
+        incumbents[variant.name] = generators::parse_knobs(request.variants[0].schedule);
         candidate.ratios.add(answer.seconds.at(i), answer.seconds.at(0));
       }
     }
@@ -118,14 +120,19 @@ void read_answers(const TuneOptions& options, const emit::Path& answers) {
     });
     const auto best = std::ranges::min_element(
         candidates, {}, [](const auto& entry) { return entry.second.ratios.cost(); });
-    if (best == candidates.end() || !best->second.ratios.is_a_win()) continue;
+    if (best == candidates.end()) continue;
+    const bool wins = best->second.ratios.is_a_win();
     const std::string name = generators::schedule_name(generators::find_kernel(kernel).key);
-    save_winner(options.directory, machine, options.target.name, name, best->first);
+    if (wins || candidates.contains(incumbents.at(kernel))) {
+      save_winner(options.directory, machine, options.target.name, name,
+                  wins ? best->first : incumbents.at(kernel));
+    }
+    if (!wins) continue;
     fmt::print("{}: {:.2f}x with {}\n", name, 1 / best->second.ratios.mean(),
                generators::to_string(best->first));
     ++winners;
   }
-  fmt::print("{} winners among {} schedules saved in {}\n", winners, kernels.size(),
+  fmt::print("{} of {} schedules improved; all are saved in {}\n", winners, kernels.size(),
              options.directory.string());
 }
 

@@ -44,7 +44,8 @@ class Tuner {
       progress_.clear();
       fmt::print("{}: {}\n", name, outcome);
     }
-    fmt::print("{} winners saved in {}\n", winners_, options_.directory.string());
+    fmt::print("{} schedules improved; all are saved in {}\n", winners_,
+               options_.directory.string());
   }
 
  private:
@@ -69,9 +70,12 @@ class Tuner {
     }
 
     const auto winner = race(subject, incumbent, search.finalists(3), (1 - kSearchShare) * seconds);
+    // An incumbent that held its place is saved too, or another machine's winner would displace it.
+    if (trials > 0)
+      save_winner(options_.directory, machine_, options_.target.name, name,
+                  winner ? winner->second : incumbent);
     if (!winner)
       return fmt::format("kept {} after {} trials", generators::to_string(incumbent), trials);
-    save_winner(options_.directory, machine_, options_.target.name, name, winner->second);
     ++winners_;
     return fmt::format("{:.2f}x with {} after {} trials", 1 / winner->first,
                        generators::to_string(winner->second), trials);

@@ -29,6 +29,11 @@ prints "pack.forward" "$lull" list linear.swish.packed
 printf 'op,shape,activation,pass\nactivate,64x64,swish,forward\n' >workload.csv
 prints "activate.forward.swish.f32.rows.general: " "$lull" tune --workload workload.csv --budget 20s --out tuned --log log
 prints '"outcome":"ok"' cat log
+prints '"activate.forward.swish.f32.rows.general": {"vectors":' cat tuned/*.json
+"$lull" tune --workload workload.csv --bundle bundle
+(cd bundle && ./lull-runner <requests.jsonl >answers.jsonl)
+prints "of 1 schedules improved" "$lull" tune --answers bundle/answers.jsonl --out from-afar
+prints '"vectors":' cat from-afar/*.json
 prints "vectors=8" "$lull" compare activate.forward.swish.f32.rows.general --shape 1x2x99 --schedule tuned vectors=8
 
 # A stored schedule reaches the library, and its machine's name stays text on the way.
