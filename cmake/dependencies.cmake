@@ -1,12 +1,14 @@
 # scripts/setup installs the pinned dependencies under .deps. An installed Halide 21 comes first.
 set(LULL_DEPS "${PROJECT_SOURCE_DIR}/.deps" CACHE PATH "Where scripts/setup installs")
 
-find_package(Halide 21 QUIET)
+# Through the PATH, CMake would find a wrapper in the wheel that asks for Python's C headers.
+find_package(Halide 21 QUIET NO_SYSTEM_ENVIRONMENT_PATH)
 if(NOT Halide_FOUND)
   execute_process(
     COMMAND "${LULL_DEPS}/tools/bin/python" -c "import halide; print(halide.install_dir(), end='')"
     OUTPUT_VARIABLE halide_wheel)
-  list(APPEND CMAKE_PREFIX_PATH "${halide_wheel}" "${halide_wheel}/lib64/cmake")
+  set(Halide_DIR "${halide_wheel}/lib64/cmake/Halide" CACHE PATH "" FORCE)
+  set(HalideHelpers_DIR "${halide_wheel}/lib64/cmake/HalideHelpers" CACHE PATH "" FORCE)
   find_package(Halide 21 REQUIRED)
 endif()
 
