@@ -4,6 +4,7 @@
 #include <numeric>
 #include <thread>
 
+#include "process.h"
 #include "support.h"
 
 namespace lull::test {
@@ -75,6 +76,15 @@ TEST_P(Cuda, MemoryOfTheWrongKindIsRefused) {
   EXPECT_THAT(linear(cpu, {.x = on_host, .weight = packed}, Swish{}, {.y = on_host}).message(),
               HasSubstr("packed by a CPU context"));
   EXPECT_EQ(host, 7);
+}
+
+TEST_P(Cuda, CpuCallsInAForkedChildLeaveTheDriverAlone) {
+  expect_right({.shape = {4}});
+  ASSERT_NE(detail::Checker::check_host_pointer.load(), nullptr);
+  harness::Process child(
+      [] { std::puts(detail::Checker::check_host_pointer.load() == nullptr ? "alone" : "asks"); },
+      /*with_errors=*/true);
+  EXPECT_EQ(child.finish(60), "alone");
 }
 
 TEST_P(Cuda, Tf32IsUsedOnlyOnRequest) {

@@ -40,6 +40,19 @@ TEST_P(Sums, DoNotDriftOverMillionsOfPositiveTerms) {
   }
 }
 
+TEST_P(Sums, MayHaveTwoToThe31LessOneTerms) {
+  if (is_gpu()) GTEST_SKIP() << "the zeros are pages of the host that are never written";
+  constexpr std::int64_t kTerms = detail::kMaxReduction;
+  harness::Array x({.memory = harness::Memory::untouched}, {1, kTerms}, DType::f32, 0);
+  madvise(x.bytes().data(), x.bytes().size(), MADV_HUGEPAGE);  // fewer faults
+  x.set(0, 1);
+  x.set(kTerms - 1, 2);
+  float y = 0;
+  ASSERT_OK(
+      linear(context, {.x = x.tensor(), .weight = x.tensor()}, Identity{}, {.y = {&y, {1, 1}}}));
+  EXPECT_EQ(y, 5);
+}
+
 /// Two rows of `width` floats, 2³¹ elements apart. Only the pages that are touched exist.
 class FarRows {
  public:

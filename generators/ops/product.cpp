@@ -70,7 +70,9 @@ Product::Product(const KernelKey& key, const Activation& activation, Dots dot_or
   } else {
     term = RDom(0, kDepthBlock, "term");
     term.where(term < depth - block_index * kDepthBlock);
-    blocks = RDom(0, ceil_div(depth, kDepthBlock), "blocks");
+    // In 64 bits, because rounding a depth of 2³¹ − 1 up would overflow.
+    blocks =
+        RDom(0, Halide::cast<int>(ceil_div(Halide::cast<int64_t>(depth), kDepthBlock)), "blocks");
   }
   if (dots.lanes == 0)
     term.where(likely(panel < ceil_div(outputs, kPanelWidth)));  // saves the work

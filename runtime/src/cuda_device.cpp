@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include <optional>
 
 #include "context_state.h"
@@ -15,6 +17,14 @@ void refuse_device_memory(const char* name, const void* data) {
           ": expected host memory for a CPU context, got memory of CUDA device ", device);
 }
 
+/// A forked child cannot use the driver, so its CPU calls must not ask it.
+void check_host_pointers_from_now_on() {
+  [[maybe_unused]] static const int once = [] {
+    Checker::check_host_pointer = refuse_device_memory;
+    return pthread_atfork(nullptr, nullptr, [] { Checker::check_host_pointer = nullptr; });
+  }();
+}
+
 class CudaDevice final : public Device {
  public:
   explicit CudaDevice(const CudaOptions& options) : options_(options) {}
@@ -23,7 +33,7 @@ class CudaDevice final : public Device {
 
   void enter() override {
     driver_ = &CudaDriver::get();
-    Checker::check_host_pointer.store(refuse_device_memory, std::memory_order_relaxed);
+    check_host_pointers_from_now_on();
     void* current = nullptr;
     driver_->current_context(&current);
     void* context = context_for(current);

@@ -28,7 +28,8 @@ CudaDriver::Residence CudaDriver::residence_of(const void* data) const {
       2, 9, 8};  // CU_POINTER_ATTRIBUTE_: MEMORY_TYPE, DEVICE_ORDINAL, IS_MANAGED
   Residence residence;
   std::array<void*, 3> results{&residence.memory_type, &residence.device, &residence.is_managed};
-  pointer_attributes(kAttributes.size(), kAttributes.data(), results.data(), data);
+  // It fails only once the driver has shut down, and then all that is left is host memory.
+  pointer_attributes.unchecked(kAttributes.size(), kAttributes.data(), results.data(), data);
   return residence;
 }
 
