@@ -1,7 +1,7 @@
 # Bootstraps the dependencies and calls the CMake presets.
 
 TOOLS := $(CURDIR)/.deps/tools/bin
-export PATH := $(TOOLS):$(CURDIR)/.deps/ptxas/bin:$(PATH)
+export PATH := $(TOOLS):$(PATH)
 JOBS ?= $(shell nproc)
 CMAKE := "$(TOOLS)/cmake"
 BUILD := $(CMAKE) --build --parallel $(JOBS) --preset
