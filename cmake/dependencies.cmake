@@ -2,14 +2,14 @@
 set(LULL_DEPS "${PROJECT_SOURCE_DIR}/.deps" CACHE PATH "Where scripts/setup installs")
 
 # Through the PATH, CMake would find a wrapper in the wheel that asks for Python's C headers.
-find_package(Halide 21 QUIET NO_SYSTEM_ENVIRONMENT_PATH)
+find_package(Halide 21 QUIET COMPONENTS Halide NO_SYSTEM_ENVIRONMENT_PATH)
 if(NOT Halide_FOUND)
   execute_process(
     COMMAND "${LULL_DEPS}/tools/bin/python" -c "import halide; print(halide.install_dir(), end='')"
     OUTPUT_VARIABLE halide_wheel)
   set(Halide_DIR "${halide_wheel}/lib64/cmake/Halide" CACHE PATH "" FORCE)
   set(HalideHelpers_DIR "${halide_wheel}/lib64/cmake/HalideHelpers" CACHE PATH "" FORCE)
-  find_package(Halide 21 REQUIRED)
+  find_package(Halide 21 QUIET REQUIRED COMPONENTS Halide)  # it warns about Python otherwise
 endif()
 
 list(APPEND CMAKE_PREFIX_PATH "${LULL_DEPS}/libraries")
