@@ -54,7 +54,11 @@ struct Angle {
   Expr rest;  // in half turns
 
   /// At any number of turns. The sine keeps its relative accuracy near both of its zeros.
-  static Angle of(const Expr& turns) { return Angle{1.0F, 0.0F} + (turns - Halide::round(turns)); }
+  static Angle of(const Expr& turns) {
+    // From 2²³ on floats are whole, and without SSE4.1 Halide's round overflows.
+    const Expr bounded = limited(turns, 0x1p23F);
+    return Angle{1.0F, 0.0F} + (bounded - Halide::round(bounded));
+  }
 
   /// For |turns| ≤ ½.
   Angle operator+(const Expr& turns) const {
