@@ -13,6 +13,7 @@ build: configure  ## Build the command, build/bin/lull
 	$(BUILD) default
 
 test: configure  ## Build and run the tests
+	scripts/setup onnx
 	$(BUILD) tests
 	"$(TOOLS)/ctest" --preset default --parallel $(JOBS)
 

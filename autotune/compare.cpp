@@ -39,6 +39,8 @@ void compare(const CompareOptions& options) {
   for (const std::string& shape : options.shapes) {
     Call call = harness::call_for(kernel.key, {});
     call.shape = harness::parse_shape(shape, call.is_product());
+    if (has_images(call.op))
+      harness::lay_out_images(call, call.layout, std::to_string(options.groups));
     const std::vector<std::string>& used = testbed.kernels_used_by(call);
     if (std::ranges::count(used, kernel.name) == 0) {
       throw std::invalid_argument(fmt::format("a call on {} does not use that kernel, but {}",

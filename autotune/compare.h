@@ -10,6 +10,7 @@ struct CompareOptions {
   std::vector<std::string> shapes;
   std::vector<std::string> schedules;  // "default", "tuned", a file of tuned schedules, or knobs
   int threads;
+  int groups;  // for group norm
 };
 
 /// Checks the schedules, races them on each shape, and prints each one's time beside the first's.

@@ -30,7 +30,8 @@ class Commands {
         app.add_subcommand("list", "List the kernels that can be built")->callback([this] {
           list_kernels();
         });
-    list->add_option("patterns", patterns_, "Parts of kernel names, as linear.swish");
+    list->add_option("patterns", patterns_,
+                     "Parts of kernel names, as linear.swish; '*_then_*' shows all chains");
 
     CLI::App* generate = app.add_subcommand("generate", "Emit a static library")->callback([this] {
       emit_library();
@@ -81,6 +82,7 @@ class Commands {
         ->add_option("--schedule", field_, "default, tuned, a file, or knobs as rows=8,panels=3")
         ->capture_default_str();
     comparing->add_option("--target", target_, "What to compile for")->capture_default_str();
+    comparing->add_option("--groups", groups_, "For group_norm")->capture_default_str();
     add_threads_option(*comparing);
 
     CLI::App* show = app.add_subcommand("show", "Print a kernel's schedule, loop nest or assembly")
@@ -111,8 +113,8 @@ class Commands {
         ->check(CLI::ExistingPath);
   }
 
-  [[nodiscard]] std::vector<generators::CatalogEntry> kernels(const char* otherwise) const {
-    return select_kernels(patterns_.empty() ? std::vector<std::string>{otherwise} : patterns_);
+  [[nodiscard]] std::vector<generators::CatalogEntry> kernels() const {
+    return select_kernels(patterns_.empty() ? std::vector<std::string>{"default"} : patterns_);
   }
 
   static void list_targets() {
@@ -128,8 +130,8 @@ class Commands {
   }
 
   void list_kernels() const {
-    for (const auto& kernel : kernels("*")) {
-      fmt::print("{:<72}{}{}{}\n", kernel.name, kernel.on_cpu ? "cpu " : "    ",
+    for (const auto& kernel : kernels()) {
+      fmt::print("{:<80}{}{}{}\n", kernel.name, kernel.on_cpu ? "cpu " : "    ",
                  kernel.on_gpu ? "gpu" : "", kernel.is_default ? "" : "  (with --kernels)");
     }
   }
@@ -137,8 +139,8 @@ class Commands {
   void emit_library() const {
     std::vector<generators::Target> targets;
     std::ranges::transform(targets_, std::back_inserter(targets), find_target);
-    emit::emit_library({targets, kernels("default"), emit::TunedSchedules(if_given(schedules_)),
-                        compiler_, directory_});
+    emit::emit_library(
+        {targets, kernels(), emit::TunedSchedules(if_given(schedules_)), compiler_, directory_});
   }
 
   void tune_workload() const {
@@ -146,7 +148,7 @@ class Commands {
     const std::vector usual{emit::data_path("workloads.csv"), emit::data_path("class_shapes.csv")};
     const TuneOptions options{.target = find_target(target_),
                               .workloads = workloads_.empty() ? usual : workloads_,
-                              .kernels = kernels("*"),
+                              .kernels = patterns_.empty() ? generators::catalog() : kernels(),
                               .seconds = budget_,
                               .threads = threads_,
                               .log = log_,
@@ -161,7 +163,8 @@ class Commands {
   }
 
   void compare_schedules() const {
-    compare({find_target(target_), generators::find_kernel(kernel_), shapes_, field_, threads_});
+    compare({find_target(target_), generators::find_kernel(kernel_), shapes_, field_, threads_,
+             groups_});
   }
 
   void show_kernel() const {
@@ -191,7 +194,7 @@ class Commands {
   Path directory_, schedules_, log_, bundle_, answers_;
   std::vector<Path> workloads_;
   double budget_ = 60;
-  int threads_ = 1;
+  int threads_ = 1, groups_ = 32;
   bool loops_ = false, assembly_ = false;
 };
 

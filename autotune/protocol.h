@@ -2,13 +2,18 @@
 #pragma once
 
 #include "call_json.h"
+#include "registry.h"
+
+namespace lull::detail {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, parameters, trainable, drawn)
+}
 
 namespace lull::autotune {
 
 /// A kernel that the runner loads from a shared library.
 struct Loadable {
   std::string name, schedule, file, symbol;
-  int parameters = 0, trainable = 0;
+  detail::Signature signature;
   bool prefers_cublas = false;
 };
 
@@ -38,7 +43,7 @@ struct Answer {
   std::vector<std::vector<double>> seconds{};  // by variant, then round
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Loadable, name, schedule, file, symbol, parameters, trainable,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Loadable, name, schedule, file, symbol, signature,
                                    prefers_cublas)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, task, target, call, threads, kernels, variants, rounds,
                                    seconds)

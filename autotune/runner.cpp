@@ -44,7 +44,7 @@ using harness::Stopwatch;
 /// The kernel under test. It is called through `timed`, so the rest of a call adds no noise.
 struct Probe {
   static inline detail::KernelFunction function = nullptr;
-  static inline double seconds = 0;
+  static inline std::atomic<double> seconds = 0;  // a norm runs its kernels on many threads at once
 
   static int timed(detail::Arguments* arguments) {
     const Stopwatch watch;
@@ -61,17 +61,8 @@ detail::KernelFunction load(const Loadable& kernel) {
   return reinterpret_cast<detail::KernelFunction>(function);
 }
 
-Kernel entry(detail::KernelFunction function, std::size_t parameters, int trainable,
-             bool prefers_cublas) {
-  return {0,
-          function,
-          0,
-          static_cast<std::uint8_t>(parameters),
-          static_cast<std::uint8_t>(trainable),
-          prefers_cublas,
-          "",
-          "",
-          ""};
+Kernel entry(detail::KernelFunction function, detail::Signature signature, bool prefers_cublas) {
+  return {0, function, 0, signature, prefers_cublas, "", "", ""};
 }
 
 /// Takes the decisions that a GPU would and runs nothing, so that calls can be planned without one.
@@ -131,7 +122,7 @@ class Runner {
 
   void install(const Loadable& kernel, detail::KernelFunction function) {
     kernels_[harness::parse_key(kernel.name).value().id()] =
-        entry(function, kernel.parameters, kernel.trainable, kernel.prefers_cublas);
+        entry(function, kernel.signature, kernel.prefers_cublas);
   }
 
   void probe(const Loadable& variant) {
@@ -145,8 +136,7 @@ class Runner {
         on_gpu ? detail::device_context(std::make_unique<PlanningDevice>()) : Context();
     const auto problem = Problem::make(request.call);
     const Kernel idle =
-        entry([](detail::Arguments*) { return 0; }, problem->reference.parameters.size(),
-              problem->reference.trainable, on_gpu);
+        entry([](detail::Arguments*) { return 0; }, problem->reference.signature(), on_gpu);
     Answer answer;
     context.state()->substitute = [&](const KernelKey& key) {
       answer.kernels.push_back(key.name());
@@ -181,12 +171,15 @@ class Runner {
       probe(variant);
       return [timer = harness::gpu::timer({run})] { return timer(1); };
     }
-    return [this, run, &variant] {
+    // A norm's stages warm the cache for each other, so there too the whole call counts.
+    return [this, run, &variant, is_whole = is_norm(problem.call.op)] {
       probe(variant);
+      if (is_whole) install(variant, Probe::function);
       Probe::seconds = 0;
       int calls = 0;
-      for (const Stopwatch sample; sample.seconds() < kSampleSeconds; ++calls) run();
-      return Probe::seconds / calls;
+      const Stopwatch sample;
+      for (; sample.seconds() < kSampleSeconds; ++calls) run();
+      return (is_whole ? sample.seconds() : Probe::seconds.load()) / calls;
     };
   }
 

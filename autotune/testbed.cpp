@@ -69,13 +69,9 @@ Loadable Testbed::loadable(const CatalogEntry& kernel, const Knobs& knobs) {
   const emit::Path file = toolchain_.loadable_kernel(kernel, target_, knobs).path;
   if (!failures_.contains(file)) compile(kernel, {knobs});
   if (failures_.contains(file)) throw Rejected(failures_.at(file));
-  return {kernel.name,
-          generators::to_string(knobs),
-          file,
-          emit::symbol_name(kernel, target_),
-          kernel.parameters,
-          kernel.trainable,
-          generators::prefers_cublas(knobs)};
+  return {
+      kernel.name,      generators::to_string(knobs),     file, emit::symbol_name(kernel, target_),
+      kernel.signature, generators::prefers_cublas(knobs)};
 }
 
 Request Testbed::request(Task task, const CatalogEntry& kernel,

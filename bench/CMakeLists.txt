@@ -10,7 +10,7 @@ add_library(lull_bench OBJECT EXCLUDE_FROM_ALL main.cpp python_peers.cpp race.cp
 target_compile_options(lull_bench PRIVATE -O1)
 target_link_libraries(lull_bench PUBLIC lull_harness benchmark::benchmark CLI11::CLI11 lull_prebuilt)
 
-add_executable(lull-bench EXCLUDE_FROM_ALL cpu_limits.cpp cpu_platform.cpp onednn_peer.cpp)
+add_executable(lull-bench EXCLUDE_FROM_ALL cpu_limits.cpp cpu_platform.cpp onednn_layers.cpp onednn_norms.cpp onednn_peer.cpp)
 set_source_files_properties(cpu_limits.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 target_link_libraries(lull-bench PRIVATE lull_bench lull_harness library DNNL::dnnl)
 # By flag and not by path, so that Lull and oneDNN share the OpenMP that lies beside oneDNN.

@@ -68,6 +68,7 @@ std::vector<Contender> PythonPeers::open(const Row& row) {
            {"phase", detail::name_of(call.phase)},
            {"activation", call.activation},
            {"channels_first", call.layout == Layout::channels_first},
+           {"groups", call.groups},
            {"threads", row.threads},
            {"copies", row.copies.size()},
            {"tolerance", peer_tolerance(call.dtype)},

@@ -10,6 +10,8 @@ using detail::name_of;
 constexpr double kNearLimit = 0.9;
 constexpr double kShortest = 10e-6;  // below it, the peers' time is mostly Python's
 
+constexpr std::string_view kRandomSleep = Hesitation::kRandomName.text;
+
 struct Family {
   std::string name;
   double target;
@@ -19,16 +21,44 @@ struct Family {
 bool on_gpu(const Call& call) { return call.memory == harness::Memory::cuda; }
 
 Family family_of(const Call& call) {
-  if (on_gpu(call) && !call.is_product()) return {"activate and gate", 1.5};
+  if (on_gpu(call) && !call.is_product()) return {"activations and norms", 1.5};
   if (on_gpu(call))
     return call.shape[0] <= detail::kFewRows ? Family{"products, up to 8 rows", 1.3}
                                              : Family{"products, more rows", 1};
   if (call.is_product()) return {"linear and gated linear", 1.25};
+  if (call.activation == kRandomSleep) return {"Random sleep to dropout", 3};
+  if (is_norm(call.op)) {
+    if (call.activation != "swish") return {"Norms with Hesitation", 4};
+    return call.op == Op::softmax ? Family{"Softmax with Swish", 1} : Family{"Norms with Swish", 2};
+  }
   if (call.op == Op::gate || call.activation == "swish") return {"Swish alone, and gate", 1.7};
   return call.activation == "snake" ? Family{"Snake alone", 3} : Family{"Hesitation alone", 4};
 }
 
 bool is_a_loss(const Result& result) { return result.ratio() < 1 - std::max(result.noise, 0.02); }
+
+/// Dropout draws forward and stores a mask, where random sleep draws twice. So a forward and a
+/// backward row of it count as one training step.
+std::vector<Result> with_whole_sleep_steps(const std::vector<Result>& results) {
+  std::vector<Result> merged;
+  for (const Result& result : results) {
+    const auto forward = std::ranges::find_if(merged, [&](const Result& other) {
+      return other.call.activation == kRandomSleep && other.call.phase == Phase::forward &&
+             std::tie(other.name, other.call.shape, other.threads) ==
+                 std::tie(result.name, result.call.shape, result.threads);
+    });
+    if (result.call.activation != kRandomSleep || result.call.phase != Phase::backward ||
+        forward == merged.end()) {
+      merged.push_back(result);
+      continue;
+    }
+    forward->call.phase = Phase::training;
+    forward->lull += result.lull;
+    forward->limit += result.limit;
+    for (auto& [peer, seconds] : forward->peers) seconds += result.peers.at(peer);
+  }
+  return merged;
+}
 
 }  // namespace
 
@@ -63,7 +93,7 @@ void print_summary(const std::vector<Result>& results) {
     double logs_all = 0, logs_counted = 0;
   };
   std::map<std::tuple<Family, Phase, DType, int>, Tally> tallies;
-  for (const Result& result : results) {
+  for (const Result& result : with_whole_sleep_steps(results)) {
     if (result.peers.empty() || (result.lull < kShortest && !on_gpu(result.call))) continue;
     Tally& tally =
         tallies[{family_of(result.call), result.call.phase, result.call.dtype, result.threads}];
@@ -97,13 +127,20 @@ void print_summary(const std::vector<Result>& results) {
 
 nlohmann::json to_json(const Result& result) {
   const Call& call = result.call;
-  return {{"name", result.name},           {"op", name_of(call.op)},
-          {"activation", call.activation}, {"dtype", name_of(call.dtype)},
-          {"pass", name_of(call.phase)},   {"shape", call.shape},
-          {"threads", result.threads},     {"seconds", result.lull},
-          {"noise", result.noise},         {"peers", result.peers},
-          {"ratio", result.ratio()},       {"limit", result.limit},
-          {"probes", result.probes}};
+  return {{"name", result.name},
+          {"op", name_of(call.op)},
+          {"activation", call.activation},
+          {"dtype", name_of(call.dtype)},
+          {"pass", name_of(call.phase)},
+          {"shape", call.shape},
+          {"threads", result.threads},
+          {"seconds", result.lull},
+          {"noise", result.noise},
+          {"peers", result.peers},
+          {"ratio", result.ratio()},
+          {"limit", result.limit},
+          {"probes", result.probes},
+          {"layout", call.layout == Layout::channels_first ? "channels_first" : "channels_last"}};
 }
 
 }  // namespace lull::bench

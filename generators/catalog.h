@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernel_key.h"
+#include "registry.h"
 #include "schedules/knobs.h"
 #include "targets.h"
 
@@ -15,8 +16,7 @@ namespace lull::generators {
 struct CatalogEntry {
   detail::KernelKey key;
   std::string name;
-  int parameters;   // of the activation
-  int trainable;    // how many of them have a gradient
+  detail::Signature signature;
   bool is_default;  // in the library unless --kernels says otherwise
   bool on_cpu, on_gpu;
 
@@ -32,7 +32,8 @@ const CatalogEntry& find_kernel(const std::string& name);
 
 /// The kernels that match any of `patterns`, with the helpers that their calls need. A pattern is
 /// dot-separated globs, each of which has to match a part of the name, as "linear.swish". "default"
-/// stands for the default library. Throws std::invalid_argument for a pattern that matches nothing.
+/// stands for the default library, and kernels outside it match only where a glob names their
+/// activation. Throws std::invalid_argument for a pattern that matches nothing.
 std::vector<CatalogEntry> select_kernels(const std::vector<std::string>& patterns);
 
 /// The name under which a kernel's schedule is tuned and stored. A product's time is in its
@@ -47,8 +48,8 @@ inline bool prefers_cublas(const Knobs& knobs) {
   return knobs.contains("cublas") && knobs.at("cublas") == 1;
 }
 
-/// The algorithm's name, which its own source files start with.
-std::string_view family_name(const detail::KernelKey& key);
+/// Whether a change to the source file of that name can change the kernel.
+bool is_made_from(const detail::KernelKey& key, const Target& target, std::string_view file);
 
 enum class Artifact : std::uint8_t { object, assembly, loop_nest };
 

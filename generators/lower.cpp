@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "lower_cpu.h"
 #include "lower_gpu.h"
 
 namespace lull::generators {
@@ -76,55 +77,71 @@ class WidenStrides : public IRMutator {
   std::set<std::string> used_;
 };
 
-class AddPrefetches : public IRMutator {
- public:
-  AddPrefetches(const ReadAhead& request, const std::map<std::string, Slot>& slots)
-      : request_(request), slots_(slots) {}
-
- private:
+/// Halide computes each value of a Tuple from scratch. This lets a run of stores to different
+/// buffers share what they have in common, such as an activation.
+class ShareBetweenStores : public IRMutator {
   using IRMutator::visit;
 
-  Expr visit(const Load* load) override {
-    const Expr ahead = prefetch(load->name, load->type, load->index);
-    return ahead.defined()
-               ? Call::make(load->type, Call::return_second, {ahead, load}, Call::Intrinsic)
-               : load;
+  Stmt visit(const Block* block) override { return shared(block); }
+  Stmt visit(const LetStmt* let) override {
+    if (let->value.type() == Int(64) && let->value.as<Add>() != nullptr)
+      offsets_[let->name] = substitute(offsets_, let->value);
+    return shared(let);
   }
 
-  Stmt visit(const Store* store) override {
-    const Expr ahead = prefetch(store->name, store->value.type(), store->index);
-    const Stmt mutated = IRMutator::visit(store);
-    return ahead.defined() ? Block::make(Evaluate::make(ahead), mutated) : mutated;
-  }
-
-  [[nodiscard]] Expr prefetch(const std::string& buffer, Type type, const Expr& index) const {
-    const Ramp* lanes = index.as<Ramp>();
-    if (lanes == nullptr || !slots_.contains(buffer) || slots_.at(buffer) != request_.slot)
-      return {};
-    Expr distance = make_const(Int(64), request_.steps);
-    if (request_.dimension > 0) {
-      distance *= cast<int64_t>(
-          Variable::make(Int(32), buffer + ".stride." + std::to_string(request_.dimension)));
+  template <class Node>
+  Stmt shared(const Node* node) {
+    std::vector<const Store*> stores;
+    if (!only_stores(node, stores) || stores.size() < 2) return IRMutator::visit(node);
+    Expr all = bundle(node);
+    for (const auto& [name, value] : offsets_) {
+      if (expr_uses_var(all, name)) all = graph_substitute(name, value, all);
     }
-    return Call::make(type.element_of(), Call::prefetch,
-                      {Variable::make(Handle(), buffer), lanes->base + distance, 1, 1},
-                      Call::Intrinsic);
+    const std::vector<Expr>& parts = all.as<Call>()->args;
+    for (std::size_t i = 0; i < stores.size(); ++i) {
+      for (std::size_t later = i + 1; later < stores.size(); ++later) {
+        if (stores[i]->name == stores[later]->name ||
+            expr_uses_var(parts[3 * later], stores[i]->name))
+          return node;
+      }
+    }
+    return unbundle(common_subexpression_elimination(all), stores);
   }
 
-  ReadAhead request_;
-  const std::map<std::string, Slot>& slots_;
-};
-
-/// Halide reuses stack slots of one type. Sharing a slot with an array that is indexed in a loop
-/// would force a register tile into memory, so tiles get a type of their own.
-class SeparateRegisters : public IRMutator {
-  using IRMutator::visit;
-
-  Stmt visit(const Allocate* tile) override {
-    if (tile->memory_type != MemoryType::Register) return IRMutator::visit(tile);
-    return Allocate::make(tile->name, tile->type.with_code(Type::Int), tile->memory_type,
-                          tile->extents, tile->condition, mutate(tile->body));
+  static bool only_stores(const Stmt& statement, std::vector<const Store*>& stores) {
+    if (const auto* let = statement.as<LetStmt>()) return only_stores(let->body, stores);
+    if (const auto* block = statement.as<Block>())
+      return only_stores(block->first, stores) && only_stores(block->rest, stores);
+    return stores.emplace_back(statement.as<Store>()) != nullptr;
   }
+
+  /// The value, index and predicate of each store, with no names left in them.
+  static Expr bundle(const Stmt& statement) {
+    if (const auto* let = statement.as<LetStmt>())
+      return graph_substitute(let->name, let->value, bundle(let->body));
+    std::vector<Expr> parts;
+    if (const auto* store = statement.as<Store>())
+      parts = {store->value, store->index, store->predicate};
+    if (const auto* block = statement.as<Block>()) {
+      for (const Expr& half : {bundle(block->first), bundle(block->rest)})
+        std::ranges::copy(half.as<Call>()->args, std::back_inserter(parts));
+    }
+    return Call::make(Int(32), Call::bundle, parts, Call::PureIntrinsic);
+  }
+
+  static Stmt unbundle(const Expr& all, const std::vector<const Store*>& stores) {
+    if (const auto* let = all.as<Let>())
+      return LetStmt::make(let->name, let->value, unbundle(let->body, stores));
+    std::vector<Stmt> statements;
+    for (const Expr* part = all.as<Call>()->args.data(); const Store* store : stores) {
+      statements.push_back(
+          Store::make(store->name, part[0], part[1], store->param, part[2], store->alignment));
+      part += 3;
+    }
+    return Block::make(statements);
+  }
+
+  std::map<std::string, Expr> offsets_;  // hoisting names some uses of an index and not others
 };
 
 /// Runs after Halide's own lowering steps.
@@ -136,21 +153,21 @@ class Finish : public IRMutator {
   using IRMutator::mutate;
   Stmt mutate(const Stmt& body) override {
     // The runtime has validated the call. Unlike no_asserts, this keeps the checks on allocations.
-    Stmt result = lower_primitives(strip_asserts(body), target_, precision());
+    Stmt result =
+        lower_primitives(ShareBetweenStores().mutate(strip_asserts(body)), target_, precision());
     if (output_.is_wide) result = with_whole_vector_masks(result);
-    result =
-        target_.has_gpu_feature() ? without_transfers(result) : SeparateRegisters().mutate(result);
+    result = target_.has_gpu_feature() ? without_transfers(result) : with_register_arrays(result);
     if (output_.is_wide && target_.has_feature(Target::CUDA))
       result = with_wide_accesses(result, slots_);
     for (const ReadAhead& request : output_.read_ahead)
-      result = AddPrefetches(request, slots_).mutate(result);
+      result = with_prefetches(result, request, slots_);
     return WidenStrides(slots_).widen(result);
   }
 
  private:
   [[nodiscard]] Precision precision() const {
     if (dtype_ == DType::f32) return Precision::full;
-    return output_.slots.front() == Slot::sums ? Precision::rough_division : Precision::rough;
+    return output_.feeds_sums ? Precision::rough_division : Precision::rough;
   }
 
   Output output_;
@@ -166,15 +183,18 @@ Stmt unpack_arguments(Stmt body, const std::map<std::string, Slot>& slots) {
     const Expr buffer = reinterpret<halide_buffer_t*>(address + Expr(uint64_t{offset_of(slot)}));
     body = LetStmt::make(name + ".buffer", buffer, body);
   }
-  for (int i = 0; i < static_cast<int>(Integer::count); ++i) {
-    body = LetStmt::make(argument_name(Integer(i)),
-                         field(Int(32), offsetof(Arguments, integers) + i * sizeof(int)), body);
-  }
-  for (int i = 0; i < detail::kMaxParameters; ++i) {
-    body =
-        LetStmt::make(constant_name(i),
-                      field(Float(32), offsetof(Arguments, constants) + i * sizeof(float)), body);
-  }
+  const auto unpack = [&](Type type, std::size_t offset, int count, const auto& name_of) {
+    for (int i = 0; i < count; ++i)
+      body = LetStmt::make(name_of(i), field(type, offset + i * type.bytes()), body);
+  };
+  unpack(Int(32), offsetof(Arguments, integers), static_cast<int>(Integer::count),
+         [](int i) { return argument_name(Integer(i)); });
+  unpack(Float(32), offsetof(Arguments, reals), static_cast<int>(Real::count),
+         [](int i) { return argument_name(Real(i)); });
+  unpack(Float(32), offsetof(Arguments, constants), detail::kMaxParameters, constant_name);
+  unpack(UInt(64), offsetof(Arguments, keys), detail::kMaxParameters, key_name);
+  unpack(Int(64), offsetof(Arguments, positions), std::tuple_size_v<decltype(Arguments::positions)>,
+         position_name);
   return body;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <stdexcept>
 
 #include "catalog.h"
@@ -15,20 +16,29 @@ using detail::KernelKey;
 using detail::Op;
 using detail::Pass;
 
-std::vector<std::string> parts_of(const std::string& name) {
-  std::vector<std::string> parts;
+using Parts = std::vector<std::string>;
+
+Parts parts_of(const std::string& name) {
+  Parts parts;
   for (const auto part : name | std::views::split('.'))
     parts.emplace_back(part.begin(), part.end());
   return parts;
 }
 
-bool matches(const std::string& pattern, const CatalogEntry& entry) {
-  if (pattern == "default") return entry.is_default;
-  const std::vector<std::string> parts = parts_of(entry.name);
-  return std::ranges::all_of(parts_of(pattern), [&](const std::string& glob) {
-    return std::ranges::any_of(parts, [&](const std::string& part) {
-      return fnmatch(glob.c_str(), part.c_str(), 0) == 0;
-    });
+bool matches(const Parts& globs, const CatalogEntry& entry) {
+  const auto fits = [](const std::string& glob, const std::string& part) {
+    return fnmatch(glob.c_str(), part.c_str(), 0) == 0;
+  };
+  // There are thousands outside the default library, so those have to be asked for.
+  const auto names_activation = [&](const std::string& glob) {
+    return glob != "*" && fits(glob, entry.key.activation.whole());
+  };
+  if (!entry.is_default && std::ranges::none_of(globs, names_activation)) return false;
+
+  const Parts parts = parts_of(entry.name);
+  return std::ranges::all_of(globs, [&](const std::string& glob) {
+    return glob == "default" ? entry.is_default
+                             : std::ranges::any_of(parts, std::bind_front(fits, glob));
   });
 }
 
@@ -37,17 +47,20 @@ bool serves(const KernelKey& helper, const KernelKey& chosen) {
   const bool is_backward =
       chosen.pass == Pass::backward || chosen.pass == Pass::backward_parameters;
   if (helper.op == Op::sum) return is_backward;
-  if (helper.dtype != chosen.dtype) return false;
+  if (helper.dtype != chosen.dtype && reads_tensors(helper.op, helper.pass)) return false;
   if (helper.op == Op::pack) return chosen.form == Form::packed;
   if (helper.op == Op::product) return is_backward && is_linear(chosen.op);
   if (helper.op != chosen.op) return false;
-  if (!is_backward) {  // the epilogue after cuBLASLt
-    return is_linear(chosen.op) && helper.pass == chosen.pass && helper.form == Form::columns &&
-           helper.activation.hash == chosen.activation.hash;
+  if (!has_activation(helper.op, helper.pass)) {
+    if (!has_activation(chosen.op, chosen.pass)) return false;
+    const bool is_forward = helper.pass == Pass::moments || helper.pass == Pass::statistics;
+    return helper.pass == Pass::spread || is_forward != is_backward;
   }
-  return helper.pass == Pass::input_gradient ||
-         (helper.op == Op::gate && helper.pass == Pass::forward && helper.form == chosen.form &&
-          helper.activation.hash == chosen.activation.hash);
+  if (helper.pass != Pass::forward || helper.activation.hash != chosen.activation.hash)
+    return false;
+  // The second operand's gradient alone is a forward pass, and so is the epilogue after cuBLASLt.
+  if (is_backward) return helper.op == Op::gate && helper.form == chosen.form;
+  return is_linear(chosen.op) && chosen.pass == Pass::forward && helper.form == Form::columns;
 }
 
 }  // namespace
@@ -60,11 +73,15 @@ const CatalogEntry& find_kernel(const std::string& name) {
 }
 
 std::vector<CatalogEntry> select_kernels(const std::vector<std::string>& patterns) {
-  std::vector<KernelKey> chosen;
+  std::set<std::uint64_t> ids;
+  std::multimap<std::uint32_t, KernelKey> chosen;  // by activation, which narrows the search below
   for (const std::string& pattern : patterns) {
     const std::size_t before = chosen.size();
+    const Parts globs = parts_of(pattern);
     for (const CatalogEntry& entry : catalog()) {
-      if (!pattern.empty() && matches(pattern, entry)) chosen.push_back(entry.key);
+      if (pattern.empty() || !matches(globs, entry)) continue;
+      ids.insert(entry.key.id());
+      chosen.emplace(entry.key.activation.hash, entry.key);
     }
     if (chosen.size() == before) {
       throw std::invalid_argument(
@@ -75,9 +92,12 @@ std::vector<CatalogEntry> select_kernels(const std::vector<std::string>& pattern
   }
   std::vector<CatalogEntry> selection;
   std::ranges::copy_if(catalog(), std::back_inserter(selection), [&](const CatalogEntry& entry) {
-    return std::ranges::any_of(chosen, [&](const KernelKey& key) {
-      return key.id() == entry.key.id() || serves(entry.key, key);
-    });
+    const KernelKey& key = entry.key;
+    const auto [first, last] = has_activation(key.op, key.pass)
+                                   ? chosen.equal_range(key.activation.hash)
+                                   : std::pair(chosen.begin(), chosen.end());
+    return ids.contains(key.id()) ||
+           std::any_of(first, last, [&](const auto& user) { return serves(key, user.second); });
   });
   return selection;
 }

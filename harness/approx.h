@@ -30,6 +30,7 @@ inline double ulps(double count, double scale) { return count * ulp(DType::f32, 
 
 /// The product, before it is rounded.
 inline Approx times(const Approx& a, const Approx& b) {
+  if (std::isinf(a.error + b.error)) return {a.value * b.value, INFINITY};
   return {a.value * b.value,
           std::abs(a.value) * b.error + std::abs(b.value) * a.error + a.error * b.error};
 }

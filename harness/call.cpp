@@ -13,13 +13,17 @@ using detail::ShapeClass;
 std::string Call::shape_text() const { return fmt::format("{}", fmt::join(shape, "x")); }
 
 std::string Call::describe() const {
-  return fmt::format("{} {} {} {} {} ({}, {} parameters{}{}, omitted {:#b}, padding {}, seed {})",
+  const std::string norm =
+      !is_norm(op) ? ""
+                   : fmt::format(", groups {}, dimensions {}, mean {}{}{}", groups, dimensions,
+                                 mean, weight ? ", weight" : "", frozen ? ", frozen" : "");
+  return fmt::format("{} {} {} {} {} ({}, {} parameters{}{}{}, omitted {:#b}, padding {}, seed {})",
                      name_of(op), name_of(phase), activation, name_of(dtype), shape_text(),
                      is_product()                       ? name_of(weights)
                      : layout == Layout::channels_first ? "channels_first"
                                                         : "channels_last",
                      name_of(parameters), parameter_gradients ? " with gradients" : "",
-                     bias ? ", bias" : "", omitted, row_padding, seed);
+                     bias ? ", bias" : "", norm, omitted, row_padding, seed);
 }
 
 std::optional<KernelKey> parse_key(std::string_view name) {
@@ -111,6 +115,33 @@ void shape_elementwise(Call& call, const KernelKey& key, Dice& dice) {
   }
 }
 
+void shape_norm(Call& call, const KernelKey& key, Dice& dice) {
+  call.parameters = dice.one_of({ParameterKind::constant, ParameterKind::scalar,
+                                 ParameterKind::per_channel, ParameterKind::per_channel});
+  call.weight = dice.between(0, 3) > 0;
+  call.bias = dice.coin();
+  call.mean = key.dtype == DType::f32 ? dice.one_of({0, 0, -1000}) : 0;
+  if (key.pass == Pass::forward && dice.coin()) call.phase = Phase::training;
+  if (!has_images(key.op)) {
+    call.shape = {dice.size(1, 40), dice.size(1, 3), dice.size(1, dice.coin() ? 40 : 2500)};
+    if (key.op != Op::softmax && dice.between(0, 3) == 0) call.dimensions = 2;
+    return;
+  }
+
+  const bool has_any_form = !reads_tensors(key.op, key.pass);
+  if (has_any_form && dice.coin()) call.layout = Layout::channels_first;
+  const bool is_first = call.layout == Layout::channels_first;
+  call.frozen = has_activation(key.op, key.pass) && dice.between(0, 3) == 0;
+  call.groups = dice.size(1, is_first ? 8 : 40);
+  const std::int64_t channels =
+      call.groups * dice.size(key.pass == Pass::spread ? 2 : 1, is_first ? 5 : 20);
+  call.shape = {dice.size(1, 4), dice.size(1, 3),
+                dice.size(2, dice.coin() ? 20
+                             : is_first  ? 2500
+                                         : 100)};
+  call.shape.insert(is_first ? call.shape.begin() + 1 : call.shape.end(), channels);
+}
+
 }  // namespace
 
 Call call_for(const KernelKey& key, std::vector<std::int64_t> shape) {
@@ -129,8 +160,10 @@ Call call_for(const KernelKey& key, std::vector<std::int64_t> shape) {
     call.activation = "swish";
     call.parameter_gradients = true;
   }
-  if (key.form == Form::rows) call.layout = Layout::channels_first;
-  call.bias = call.op == Op::linear;
+  if (key.pass == Pass::moments || key.pass == Pass::statistics) call.phase = Phase::training;
+  if (key.form == Form::rows && (!is_norm(key.op) || has_images(key.op)))
+    call.layout = Layout::channels_first;
+  call.bias = usually_has_bias(call.op);
   if (key.op == Op::pack) {
     call.weights = Form::packed;
     call.packed_from = key.form;
@@ -150,6 +183,8 @@ Call random_call_for(const KernelKey& key, std::mt19937_64& random, bool for_gpu
   call.seed = random();
   if (call.is_product()) {
     shape_product(call, key, dice);
+  } else if (is_norm(key.op)) {
+    shape_norm(call, key, dice);
   } else {
     shape_elementwise(call, key, dice);
   }

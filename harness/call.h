@@ -54,8 +54,13 @@ struct Call {
   ParameterKind parameters = ParameterKind::constant;
   bool parameter_gradients = false;
   bool bias = false;
-  unsigned omitted = 0;  // a bit for each gradient to leave out, in the order of the API
-  int row_padding = 0;   // extra elements between rows
+  bool weight = true;       // whether a norm has one
+  std::int64_t groups = 1;  // for group norm
+  int dimensions = 1;       // how many layer norm and RMS norm span
+  bool frozen = false;      // batch norm uses its running statistics in any phase, not only forward
+  double mean = 0;          // added to a norm's input
+  unsigned omitted = 0;     // a bit for each gradient to leave out, in the order of the API
+  int row_padding = 0;      // extra elements between rows
   bool guard_pages = false;
   Memory memory = Memory::host;
   std::uint64_t seed = 1;
@@ -65,6 +70,8 @@ struct Call {
   [[nodiscard]] std::string describe() const;
   auto operator<=>(const Call&) const = default;
 };
+
+constexpr bool usually_has_bias(Op op) { return op == Op::linear || detail::subtracts_mean(op); }
 
 /// The key's activation refers into `name`.
 std::optional<KernelKey> parse_key(std::string_view name);

@@ -26,14 +26,8 @@ class ElementwiseProblem : public Problem {
     add_parameters(call.shape, [this](auto i) { return Approx{x_[i]}; }, {});
     const Output out{add_output("y", call.shape, kActivationCost,
                                 [this](auto i) { return gated(i, point(i).value); })};
-    if (up_ == nullptr) {
-      run_ = [this, out, in = ActivateInputs{x_.tensor(), call.layout}](Context& context) {
-        return activate(context, in, activation_, out);
-      };
-    } else {
-      run_ = [this, out, in = GateInputs{x_.tensor(), up_->tensor(), call.layout}](
-                 Context& context) { return gate(context, in, activation_, out); };
-    }
+    if (up_ == nullptr) return bind(activate, {x_.tensor(), call.layout}, out);
+    bind(gate, {x_.tensor(), up_->tensor(), call.layout}, out);
   }
 
   void set_up_backward() {
@@ -42,18 +36,12 @@ class ElementwiseProblem : public Problem {
     const Tensor dx = add_gradient("dx", call.shape, kActivationCost,
                                    [=, this](auto i) { return upstream(i) * point(i).slope; });
     if (up_ == nullptr) {
-      run_ = [this, in = ActivateBackwardInputs{x_.tensor(), dy.tensor(), call.layout},
-              out = ActivateGradients{dx}](Context& context) {
-        return activate_backward(context, in, activation_, out);
-      };
+      bind(activate_backward, {x_.tensor(), dy.tensor(), call.layout}, {dx});
     } else {
       const Tensor dup = add_gradient("dup", call.shape, kActivationCost, [this, &dy](auto i) {
         return Approx{dy[i]} * point(i).value;
       });
-      run_ = [this, in = GateBackwardInputs{x_.tensor(), up_->tensor(), dy.tensor(), call.layout},
-              out = GateGradients{dx, dup}](Context& context) {
-        return gate_backward(context, in, activation_, out);
-      };
+      bind(gate_backward, {x_.tensor(), up_->tensor(), dy.tensor(), call.layout}, {dx, dup});
     }
     add_parameters(call.shape, [this](auto i) { return Approx{x_[i]}; }, upstream);
   }

@@ -33,9 +33,12 @@ class LinearProblem : public Problem {
   }
 
  private:
+  void forget() override {
+    for (Side& side : sides()) side.dz.clear();
+  }
+
   Status pack(Context& context) override {
     for (Side& side : sides()) {
-      side.dz.clear();
       if (call.weights != Form::packed) continue;
       if (Status status = pack_weight(context, side.plain, side.packed); !status) return status;
     }

@@ -25,11 +25,14 @@ std::size_t digest(const std::map<std::string, Array>& arrays) {
 }
 
 std::unique_ptr<Problem> Problem::make(const Call& call) {
+  if (is_norm(call.op)) return make_norm_problem(call);
   return call.is_product() ? make_linear_problem(call) : make_elementwise_problem(call);
 }
 
 Problem::Problem(const Call& description)
-    : call(description), reference(reference_for(call.activation)), activation_{reference.name} {}
+    : call(description),
+      reference(reference_for(call.activation)),
+      activation_{std::string_view(reference.name)} {}
 
 Array& Problem::add_input(const std::string& name, std::vector<std::int64_t> shape, double low,
                           double high, bool is_f32) {
@@ -66,12 +69,17 @@ void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation
       call.layout == Layout::channels_first && shape.size() > 1 ? 1 : shape.size() - 1;
 
   for (std::size_t i = 0; i < reference.parameters.size(); ++i) {
-    const auto [name, usual, low, high] = reference.parameters[i];
+    const auto& [name, usual, low, high, role] = reference.parameters[i];
+    ParameterPlace& place = parameters_[i];
+    activation_.parameters[i] = &place.argument;
+    if (role == Role::drawn) {
+      place.argument = Random{call.seed + i};
+      continue;
+    }
     ParameterKind kind = call.parameters;
     if (kind == ParameterKind::mixed && i == 0) kind = ParameterKind::trailing;
     if (kind == ParameterKind::mixed) kind = static_cast<ParameterKind>((call.seed / 4 + i) % 4);
 
-    ParameterPlace& place = parameters_[i];
     std::vector<std::int64_t> own{1};
     if (kind == ParameterKind::per_channel) {
       own = {shape[axis]};
@@ -84,13 +92,11 @@ void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation
     }
     place.argument = usual;
     if (kind != ParameterKind::constant) {
-      place.values = &add_input(std::string(name), own, low, high, /*is_f32=*/true);
+      place.values = &add_input(name, own, low, high, /*is_f32=*/true);
       place.argument = place.values->tensor();
     }
-    activation_.parameters[i] = &place.argument;
 
-    if (call.phase != Phase::backward || !call.parameter_gradients ||
-        static_cast<int>(i) >= reference.trainable)
+    if (call.phase != Phase::backward || !call.parameter_gradients || role != Role::trainable)
       continue;
     const std::int64_t count = product_from(own, 0);
     const auto gradient = [=, this, inner = place.inner](std::int64_t at) {
@@ -112,7 +118,9 @@ Point Problem::point(std::int64_t index) const {
   ParameterValues values{};
   for (std::size_t i = 0; i < reference.parameters.size(); ++i) {
     const auto& [array, inner, argument] = parameters_[i];
-    values[i] = array == nullptr ? argument.constant : (*array)[index / inner % array->size()];
+    values[i] = argument.random    ? random_phase(argument.random->seed, position(index))
+                : array == nullptr ? argument.constant
+                                   : (*array)[index / inner % array->size()];
   }
   return reference.near(activation_input_(index), values);
 }
@@ -153,6 +161,7 @@ std::optional<std::string> Problem::check(double effort) const {
 
 Status Problem::prepare(Context& context) {
   for (const auto& [name, array] : inputs) array.upload();
+  forget();
   return pack(context);
 }
 

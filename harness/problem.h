@@ -39,6 +39,9 @@ class Problem {
     return expected_.at(name).at(index);
   }
 
+  /// Drops what the reference has cached. Preparing does so too.
+  virtual void forget() {}
+
   Array& operator[](const std::string& name) {
     return inputs.contains(name) ? inputs.at(name) : outputs.at(name);
   }
@@ -53,6 +56,9 @@ class Problem {
 
   explicit Problem(const Call& description);
   virtual Status pack(Context& /*context*/) { return {}; }
+
+  /// Where an element comes in the order that random phases are drawn in.
+  [[nodiscard]] virtual std::int64_t position(std::int64_t index) const { return index; }
 
   Array& add_input(const std::string& name, std::vector<std::int64_t> shape, double low,
                    double high, bool is_f32 = false);
@@ -70,6 +76,13 @@ class Problem {
 
   /// The activation at an element of its input.
   [[nodiscard]] Point point(std::int64_t index) const;
+
+  /// Makes `operation` on these operands the call.
+  template <class Inputs, class Outputs>
+  void bind(Status (*operation)(Context&, const Inputs&, const ActivationView&, const Outputs&),
+            const Inputs& in, const Outputs& out) {
+    run_ = [=, this](Context& context) { return operation(context, in, activation_, out); };
+  }
 
   ActivationView activation_;
   std::function<Status(Context&)> run_;
@@ -99,5 +112,6 @@ std::size_t digest(const std::map<std::string, Array>& arrays);
 
 std::unique_ptr<Problem> make_elementwise_problem(const Call& call);
 std::unique_ptr<Problem> make_linear_problem(const Call& call);
+std::unique_ptr<Problem> make_norm_problem(const Call& call);
 
 }  // namespace lull::harness

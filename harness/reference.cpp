@@ -57,7 +57,7 @@ struct Angle {
 };
 
 Point hesitation(double x, const ParameterValues& parameters) {
-  const auto [alpha, beta, phi, unused] = parameters;
+  const double alpha = parameters[0], beta = parameters[1], phi = parameters[2];
   constexpr double kAny = INFINITY;
   if (std::isnan(x + beta + phi)) return {{NAN}, {NAN}, {{{NAN}, {NAN}}}};
   const Approx any_slope{1 + 0 * alpha, abs(alpha) + ulps(1, 1 + abs(alpha))};
@@ -106,31 +106,88 @@ Point snake(double x, const ParameterValues& parameters) {
   return point;
 }
 
+Reference chain(const Reference& first, const Reference& second) {
+  const std::size_t split = first.parameters.size();
+  Reference both{first.name + "_then_" + second.name, first.parameters, {}};
+  for (ReferenceParameter parameter : second.parameters) {
+    parameter.name.insert(0, "then_");
+    both.parameters.push_back(parameter);
+  }
+  both.at = [=](double x, const ParameterValues& parameters) {
+    ParameterValues own{}, rest{};
+    std::copy_n(parameters.begin(), split, own.begin());
+    std::copy_n(parameters.begin() + split, second.parameters.size(), rest.begin());
+    const Point inner = first.at(x, own);
+    const Point outer = second.near(inner.value, rest);
+    Point point{outer.value, outer.slope * inner.slope};
+    for (std::size_t i = 0; i < split; ++i)
+      point.parameter_slopes[i] = outer.slope * inner.parameter_slopes[i];
+    std::copy_n(outer.parameter_slopes.begin(), second.parameters.size(),
+                point.parameter_slopes.begin() + split);
+    return point;
+  };
+  return both;
+}
+
+const std::vector<Reference>& plain_references() {
+  const ReferenceParameter alpha{"alpha", 1, -0.5, 1.5}, beta{"beta", 1, -0.5, 1.5};
+  static const std::vector<Reference> all{
+      {"identity", {}, identity},
+      {"sigmoid", {}, sigmoid},
+      {"swish", {{"beta", 1, -0.5, 2}}, swish},
+      {"hesitation", {alpha, beta}, hesitation},
+      {"phased_hesitation", {alpha, beta, {"phase", 0.3, -1, 1, Role::fixed}}, hesitation},
+      {"random_sleep", {alpha, beta, {"phase", 0.3, 0, 1, Role::drawn}}, hesitation},
+      {"snake", {{"a", 1, -1, 3}, {"b", 1, 0.5, 2}}, snake},
+  };
+  return all;
+}
+
 }  // namespace
 
 const std::vector<Reference>& references() {
-  static const std::vector<Reference> all{
-      {"identity", {}, 0, identity},
-      {"sigmoid", {}, 0, sigmoid},
-      {"swish", {{"beta", 1, -0.5, 2}}, 1, swish},
-      {"hesitation", {{"alpha", 1, -0.5, 1.5}, {"beta", 1, -0.5, 1.5}}, 2, hesitation},
-      {"phased_hesitation",
-       {{"alpha", 1, -0.5, 1.5}, {"beta", 1, -0.5, 1.5}, {"phase", 0.3, -1, 1}},
-       2,
-       hesitation},
-      {"snake", {{"a", 1, -1, 3}, {"b", 1, 0.5, 2}}, 2, snake},
-  };
+  static const std::vector<Reference> all = [] {
+    std::vector<Reference> list = plain_references();
+    for (const Reference& first : std::span(plain_references()).subspan(1)) {
+      for (const Reference& second : std::span(plain_references()).subspan(1))
+        list.push_back(chain(first, second));
+    }
+    return list;
+  }();
   return all;
+}
+
+double random_phase(std::uint64_t seed, std::uint64_t position) {
+  std::uint64_t key = seed + 0x9e3779b97f4a7c15U;
+  for (const auto& [shift, factor] :
+       {std::pair(30, 0xbf58476d1ce4e5b9U), {27, 0x94d049bb133111ebU}, {31, 1}})
+    key = (key ^ key >> shift) * factor;
+  auto h = static_cast<std::uint32_t>(position + key);
+  h = (h ^ h >> 16) * 0x7feb352dU;
+  h = (h ^ h >> 15 ^ static_cast<std::uint32_t>((position >> 32) + (key >> 32))) * 0x846ca68bU;
+  h = (h ^ h >> 16) * 0x9e3779b1U;
+  return (h >> 8) * 0x1p-24;
+}
+
+detail::Signature Reference::signature() const {
+  detail::Signature bits;
+  for (const ReferenceParameter& parameter : parameters) {
+    if (parameter.role == Role::trainable) bits.trainable |= 1U << bits.parameters;
+    if (parameter.role == Role::drawn) bits.drawn |= 1U << bits.parameters;
+    ++bits.parameters;
+  }
+  return bits;
 }
 
 const Reference& reference_for(std::string_view name) {
   const auto found = std::ranges::find(references(), name, &Reference::name);
   if (found != references().end()) return *found;
   std::string known;
-  for (const Reference& reference : references())
+  for (const Reference& reference : plain_references())
     known += fmt::format("{}{}", known.empty() ? "" : ", ", reference.name);
-  throw std::invalid_argument(
-      fmt::format("unknown activation '{}'; expected one of {}", name, known));
+  throw std::invalid_argument(fmt::format(
+      "unknown activation '{}'; expected one of {}, or two of them as first_then_second", name,
+      known));
 }
 
 Point Reference::near(const Approx& x, const ParameterValues& parameters) const {
@@ -145,7 +202,7 @@ Point Reference::near(const Approx& x, const ParameterValues& parameters) const 
     };
     widen(point.value, centre.value, moved.value);
     widen(point.slope, centre.slope, moved.slope);
-    for (int i = 0; i < trainable; ++i) {
+    for (std::size_t i = 0; i < this->parameters.size(); ++i) {
       widen(point.parameter_slopes[i], centre.parameter_slopes[i], moved.parameter_slopes[i]);
     }
   }

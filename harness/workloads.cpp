@@ -121,25 +121,32 @@ void expand(const Row& row, std::vector<Workload>& workloads) {
 
   Call call{.op = *op,
             .dtype = row.choice<DType>("dtype", names_of(DType{})).value_or(DType::f32),
-            .layout = row.choice<Layout>("layout", kLayouts).value_or(Layout::channels_last),
-            .bias = *op == Op::linear};
+            .bias = usually_has_bias(*op)};
   call.shape = parse_shape(row.text("shape"), call.is_product());
-  if (call.is_product()) call.layout = Layout::channels_last;
+  const auto layout = row.choice<Layout>("layout", kLayouts);
+  if (has_images(*op)) {
+    lay_out_images(call, layout.value_or(Layout::channels_first), row.text("groups"));
+  } else if (layout && !call.is_product() && !is_norm(*op)) {
+    call.layout = *layout;
+  }
 
   std::vector<std::string> activations{"swish", "hesitation"};
   if (const std::string given = keyword(row.text("activation")); !given.empty()) {
     activations = {std::string(reference_for(given == "silu" ? "swish" : given).name)};
   }
   std::vector<Phase> phases{Phase::forward, Phase::backward};
-  if (call.is_product()) phases.insert(phases.begin() + 1, Phase::training);
+  if (call.is_product() || *op == Op::batch_norm)
+    phases.insert(phases.begin() + 1, Phase::training);
   if (const auto given = row.choice<Phase>("pass", names_of(Phase{}))) phases = {*given};
 
   for (const std::string& activation : activations) {
     for (const Phase phase : phases) {
       call.activation = activation;
       call.phase = phase;
-      // Swish stands for SiLU. The others are used with a learnt value for each channel.
-      const bool learns = activation != "swish" && reference_for(activation).trainable > 0;
+      // Swish stands for SiLU, and random sleep for dropout. The others are used with a learnt
+      // value for each channel.
+      const bool learns = activation != "swish" && activation != "random_sleep" &&
+                          reference_for(activation).signature().trainable != 0;
       call.parameters = learns ? ParameterKind::per_channel : ParameterKind::constant;
       call.parameter_gradients = learns && phase == Phase::backward;
       call.weights = phase == Phase::forward ? Form::packed : Form::out_in;
@@ -198,6 +205,28 @@ std::vector<std::int64_t> parse_shape(const std::string& text, bool is_product) 
         fmt::format("shape is '{}'; an operand must have 1 to 2^33 elements", text));
   }
   return shape;
+}
+
+void lay_out_images(Call& call, Layout layout, const std::string& groups) {
+  if (call.shape.size() < 2) {
+    throw std::invalid_argument(fmt::format("shape is '{}'; {} needs N x C and any further sizes",
+                                            call.shape_text(), name_of(call.op)));
+  }
+  const std::int64_t channels = call.shape[1];
+  call.layout = layout;
+  if (layout == Layout::channels_last)
+    std::rotate(call.shape.begin() + 1, call.shape.begin() + 2, call.shape.end());
+  if (call.op != Op::group_norm) return;
+
+  // Spreadsheets write a column with empty cells as 32.0.
+  std::smatch whole;
+  call.groups = std::regex_match(groups, whole, std::regex(R"((\d{1,10})([.,]0*)?)"))
+                    ? std::stoll(whole[1])
+                    : 0;
+  if (call.groups == 0 || channels % call.groups != 0) {
+    throw std::invalid_argument(
+        fmt::format("groups is '{}'; expected a divisor of the {} channels", groups, channels));
+  }
 }
 
 std::vector<Workload> read_workloads(const std::filesystem::path& file) {

@@ -15,6 +15,10 @@ struct Workload {
 /// From text such as "250x1024". Throws std::invalid_argument.
 std::vector<std::int64_t> parse_shape(const std::string& text, bool is_product);
 
+/// For group norm and batch norm, whose shapes are written as N x C x ... in either layout. Puts
+/// the call's shape in the layout's order and sets its groups. Throws std::invalid_argument.
+void lay_out_images(Call& call, Layout layout, const std::string& groups);
+
 /// Each row becomes a call for every activation and pass that it does not narrow. Throws
 /// std::runtime_error, naming the line and the cause.
 std::vector<Workload> read_workloads(const std::filesystem::path& file);

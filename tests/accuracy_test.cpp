@@ -22,22 +22,25 @@ class Accuracy : public OnEachTarget {
              std::uint64_t first = 0, std::uint64_t end = std::uint64_t{1} << 32U) {
     constexpr std::int64_t kChunk = 1 << 14;
     const harness::Reference& reference = harness::reference_for(activation);
-    if (chunks_.empty()) chunks_ = floats(std::vector(12 * kChunk, 1.0F));
+    if (chunks_.empty()) chunks_ = floats(std::vector(16 * kChunk, 1.0F));
     const auto chunk = [&](int i) { return chunks_.subspan(i * kChunk, kChunk); };
     const auto x = chunk(0), y = chunk(1), dx = chunk(2), ones = chunk(3);
+
+    const auto is_trainable = [&](int i) {
+      return reference.parameters[i].role == harness::Role::trainable;
+    };
 
     // A parameter for each element keeps the gradients apart.
     std::array<std::span<float>, ActivationView::kMaxParameters> storage, gradients;
     std::array<Parameter, ActivationView::kMaxParameters> parameters;
-    ActivationView act{reference.name};
+    ActivationView act{std::string_view(reference.name)};
     ParameterValues rounded{};
     for (int i = 0; i < std::ssize(reference.parameters); ++i) {
       std::ranges::fill(storage[i] = chunk(4 + i), static_cast<float>(values[i]));
-      gradients[i] = chunk(8 + i);
+      gradients[i] = chunk(10 + i);
       rounded[i] = storage[i][0];
-      parameters[i] =
-          trainable(Tensor(storage[i], {kChunk}),
-                    i < reference.trainable ? Tensor(gradients[i], {kChunk}) : Tensor());
+      parameters[i] = trainable(Tensor(storage[i], {kChunk}),
+                                is_trainable(i) ? Tensor(gradients[i], {kChunk}) : Tensor());
       act.parameters[i] = &parameters[i];
     }
 
@@ -56,7 +59,8 @@ class Accuracy : public OnEachTarget {
         };
         ASSERT_TRUE(keeps(point.value, y[i])) << "y of " << where();
         ASSERT_TRUE(keeps(point.slope, dx[i])) << "dx of " << where();
-        for (int p = 0; p < reference.trainable; ++p) {
+        for (int p = 0; p < std::ssize(reference.parameters); ++p) {
+          if (!is_trainable(p)) continue;
           ASSERT_TRUE(keeps(point.parameter_slopes[p], gradients[p][i]))
               << "gradient " << p << " of " << where();
         }
@@ -83,14 +87,19 @@ TEST_P(Accuracy, HesitationAtItsDefaults) { sweep("hesitation", {1, 1}, step_for
 
 TEST_P(Accuracy, EveryActivationAtRandomParameters) {
   std::mt19937_64 random(1);
+  const std::vector<detail::Kernel> built = kernels_for(GetParam());
   for (const harness::Reference& reference : harness::references()) {
+    const auto uses_it = [&](const detail::Kernel& kernel) {
+      return harness::parse_key(kernel.name)->activation.text == reference.name;
+    };
+    if (reference.signature().drawn != 0 || std::ranges::none_of(built, uses_it)) continue;
     for (int draw = 0; draw < (reference.parameters.empty() ? 1 : 4); ++draw) {
       ParameterValues values{};
       for (std::size_t i = 0; i < reference.parameters.size(); ++i) {
         values[i] = std::uniform_real_distribution(reference.parameters[i].low,
                                                    reference.parameters[i].high)(random);
       }
-      sweep(std::string(reference.name), values, kSampled);
+      sweep(reference.name, values, kSampled);
     }
   }
 }

@@ -72,12 +72,13 @@ class Activations : public OnEachTarget {
     for (auto& [name, array] : problem->inputs)
       array.set(0, name == "bias" || name == "weight_up" ? 0 : 1);
     for (std::size_t i = 0; i < known.parameters.size(); ++i) {
-      (*problem)[std::string(problem->reference.parameters[i].name)].set(0, known.parameters[i]);
+      (*problem)[problem->reference.parameters[i].name].set(0, known.parameters[i]);
     }
-    (*problem)[!call.is_product()              ? "x"
-               : call.phase == Phase::backward ? "saved"
-                                               : "weight"]
-        .set(0, known.x);
+    // A norm of one element leaves its bias.
+    if (call.op == Op::rms_norm) (*problem)["weight"].set(0, 0);
+    if (is_norm(call.op) && problem->inputs.contains("scale")) (*problem)["scale"].set(0, 0);
+    const char* product_input = call.phase == Phase::backward ? "saved" : "weight";
+    (*problem)[is_norm(call.op) ? "bias" : call.is_product() ? product_input : "x"].set(0, known.x);
     return problem;
   }
 
@@ -103,6 +104,7 @@ class Activations : public OnEachTarget {
 TEST_P(Activations, GiveKnownValuesInEveryFusion) {
   for (const Known& known : known_values()) {
     for (const Call& call : every_operation()) {
+      if (call.op == Op::softmax) continue;  // it cannot pass these values on
       const auto problem = isolate(call, known);
       SCOPED_TRACE(std::string(known.fault) + " in " + problem->call.describe());
       ASSERT_OK(problem->run_once(context));
@@ -110,7 +112,7 @@ TEST_P(Activations, GiveKnownValuesInEveryFusion) {
         expect_close((*problem)["y"][0], known.y);
         continue;
       }
-      if (known.dx) expect_close((*problem)[call.is_product() ? "dbias" : "dx"][0], *known.dx);
+      if (known.dx) expect_close((*problem)[call.op > Op::gate ? "dbias" : "dx"][0], *known.dx);
       for (const auto& [name, value] : known.gradients) expect_close((*problem)[name][0], value);
     }
   }
@@ -131,6 +133,10 @@ TEST_P(Activations, NanReachesTheOutputsThatDependOnItAndNoOthers) {
       const auto problem = make(call);
       for (auto& [name, array] : problem->inputs) {
         SCOPED_TRACE(name);
+        // Saved statistics have to be those of x.
+        if (name == "center" || name == "scale" ||
+            (name == "x" && problem->inputs.contains("scale")))
+          continue;
         const std::int64_t last = array.size() - 1;  // the one that tails repeat
         const double original = array[last];
         array.set(last, NAN);
@@ -172,6 +178,22 @@ TEST_P(Activations, HesitationIsMonotoneUpToAlphaOneAndItsSlopeIsBounded) {
           << alpha << ", " << phase;
     }
   }
+}
+
+TEST_P(Activations, AChainGivesTheBitsOfItsTwoHalves) {
+  const auto check = [&](const auto& first, const auto& second) {
+    const auto [middle, inner] = values_and_slopes(grid(), first);
+    const auto [expected, outer] = values_and_slopes({middle.begin(), middle.end()}, second);
+    const auto [y, dx] = values_and_slopes(grid(), Chain(first, second));
+    for (std::size_t i = 0; i < y.size(); ++i) {
+      ASSERT_EQ(y[i], expected[i]) << i;
+      ASSERT_EQ(dx[i], outer[i] * inner[i]) << i;
+    }
+  };
+  check(Hesitation{.alpha = 0.7, .beta = 1.3}, Swish{.beta = 2});
+  check(Sigmoid{}, Hesitation{.alpha = 1.5, .beta = 3});
+  check(Identity{}, Snake{});
+  check(Swish{}, Identity{});
 }
 
 TEST_P(Activations, ParametersMayHaveOnesAroundThem) {

@@ -57,6 +57,9 @@ TEST_P(Assembly, HotLoopsUseFullWidthFmasAndNoLibm) {
   for (const char* name :
        {"activate.forward.swish.f32.rows.general", "gate.backward.hesitation.f32.columns.general",
         "activate.backward_parameters.snake.f32.rows.general",
+        "layer_norm.backward.swish.f32.columns.general",
+        "group_norm.forward.random_sleep.f32.rows.general",
+        "softmax.moments.identity.f32.rows.general",
         "linear.forward.phased_hesitation.f32.out_in.one_row",
         "product.weight_gradient.identity.f32.in_out.general"}) {
     const std::string assembly = assembly_of(name);

@@ -45,6 +45,63 @@ TEST_F(BadCalls, Tensors) {
           "x: expected a pointer aligned to 4 bytes");
 }
 
+TEST_F(BadCalls, Norms) {
+  const Identity none;
+  const Tensor image = input(0, {2, 6, 4}), result = output(0, {2, 6, 4}), two = input(0, {2});
+  refused(layer_norm(context, {.x = x, .eps = -1e-5F}, none, {y}),
+          "layer_norm: eps: expected 0 or more, got -1e-05");
+  refused(rms_norm(context, {.x = x, .eps = NAN}, none, {y}), "eps: expected 0 or more, got nan");
+  refused(layer_norm(context, {.x = x, .dimensions = 3}, none, {y}),
+          "dimensions: expected 1 to 2 for x [2, 3], got 3");
+  refused(layer_norm(context, {.x = x, .weight = two}, none, {y}),
+          "weight: expected the shape [3], got [2]");
+  refused(layer_norm(context, {x}, none, {y, output(8, {3})}), "mean: expected 2 values, got [3]");
+  refused(layer_norm(context, {x}, none, {y, output(8, {2}), output(9, {2})}),
+          "rstd: expected memory of its own apart from mean");
+  refused(layer_norm(context, {x}, Swish{two}, {y}),
+          "beta: expected one value, or one for each of 3 channels");
+  refused(rms_norm(context, {x.with_strides({1, 2})}, none, {y}),
+          "x: expected strides that give dense rows");
+  refused(softmax(context, {input(0, {})}, none, {output(0, {})}),
+          "x: expected at least 1 dimension");
+  refused(softmax(context, {input(0, {1, 1LL << 31})}, none, {y}), "x: a sum may have at most");
+  refused(softmax_backward(context, {x, two, {}, x}, none, {y}),
+          "rsum: expected what the forward pass saved, got none");
+
+  for (const int groups : {4, 0, -2})
+    refused(group_norm(context, {image, groups}, none, {result}),
+            "groups: expected a divisor of the 6 channels");
+  refused(group_norm(context, {two, 1}, none, {output(0, {2})}),
+          "x: expected the shape [N, C, ...], got [2]");
+  refused(batch_norm(context, {.x = image, .training = false}, none, {result}),
+          "running_mean: expected a tensor for inference, got none");
+  refused(batch_norm(context, {.x = image, .running_var = input(0, {6}), .training = true}, none,
+                     {result}),
+          "running_var: expected writable memory");
+  refused(batch_norm(context, {.x = image, .training = true, .momentum = 2}, none, {result}),
+          "momentum: expected 0 to 1, got 2");
+
+  // x with its channels last, and dy with them first.
+  const Tensor last = input(0, {2, 4, 6});
+  for (const Tensor& dy : {image, last.with_strides({24, 1, 4})}) {
+    refused(group_norm_backward(context, {last, 1, {}, {}, two, two, dy, Layout::channels_last},
+                                none, {output(0, {2, 4, 6})}),
+            "dy: expected");
+  }
+}
+
+TEST_F(BadCalls, ChainsAndRandomPhases) {
+  refused(activate(context, {x}, Swish{Random{1}}, {y}),
+          "beta: expected a number or a tensor, got Random");
+  const Parameter one = 1;
+  refused(activate(context, {x}, {"random_sleep", {&one, &one, &one}}, {y}),
+          "phase: expected Random, got a value");
+  refused(activate(context, {x}, Chain(Hesitation{}, Swish{input(0, {2})}), {y}),
+          "parameter 3: expected one value");
+  refused(activate(context, {x}, Chain(Snake{}, Sigmoid{}), {y}),
+          "no kernel activate.forward.snake_then_sigmoid.f32", Code::not_built);
+}
+
 TEST_F(BadCalls, Strides) {
   refused(swish(x.with_strides({1, 2}), y), "x: expected strides that give dense rows");
   refused(swish(input(0, {2, 2, 3}).with_strides({7, 3, 1}), output(0, {2, 2, 3})),

@@ -27,8 +27,6 @@ void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>&
   for (const detail::Kernel& kernel : kernels) {
     const detail::KernelKey key = harness::parse_key(kernel.name).value();
     if (!is_chosen(key)) continue;
-    // Without parameters an activation has no channels, so the rows form serves every call.
-    if (kernel.parameters == 0 && key.form == Form::columns && key.op <= Op::gate) continue;
     if (key.form == Form::columns && is_linear(key.op) && key.pass == detail::Pass::forward &&
         GetParam() != "cuda")
       continue;
@@ -56,6 +54,12 @@ TEST_P(Catalog, LinearKernelsMatchTheReference) {
 }
 TEST_P(Catalog, GatedLinearKernelsMatchTheReference) {
   check_kernels([](const auto& key) { return key.op == Op::gated_linear; });
+}
+TEST_P(Catalog, RowNormKernelsMatchTheReference) {
+  check_kernels([](const auto& key) { return is_norm(key.op) && !has_images(key.op); });
+}
+TEST_P(Catalog, ImageNormKernelsMatchTheReference) {
+  check_kernels([](const auto& key) { return has_images(key.op); });
 }
 TEST_P(Catalog, HelperKernelsMatchTheReference) {
   check_kernels([](const auto& key) { return key.op >= Op::product; });
@@ -85,9 +89,9 @@ TEST_P(Catalog, EmptyTensorsGiveZeroSums) {
 
 TEST_P(Catalog, LongDimensionsRunInPieces) {
   context.state()->piece_limit = 512;  // stands for 2³⁰
-  const std::vector<std::vector<std::int64_t>> shapes{
-      {3, 2, 1300}, {700, 3, 5}, {2, 1100, 3}, {2, 2, 600, 3}, {1030, 2, 530}};
-  for (Call call : every_operation()) {
+  const std::vector<std::vector<std::int64_t>> shapes{{3, 2, 1300},   {700, 3, 5},    {2, 1100, 3},
+                                                      {2, 2, 600, 3}, {1030, 2, 530}, {2, 2, 4500}};
+  for (Call call : every_operation(is_gpu() ? "hesitation" : "random_sleep")) {
     for (const auto& shape : shapes) {
       if (call.is_product() && shape.size() != 3) continue;
       call.shape = shape;

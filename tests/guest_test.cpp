@@ -57,6 +57,9 @@ TEST(Guest, AWarmCallDoesNotAllocate) {
 
 TEST(Guest, AForwardPassKeepsNoLargeTemporary) {
   for (const Call& call : {Call{.op = Op::gated_linear, .shape = {4000, 300, 4000}},
+                           Call{.op = Op::softmax, .shape = {1, 4000000}},
+                           Call{.op = Op::layer_norm, .shape = {2000000, 2}},
+                           Call{.op = Op::group_norm, .shape = {1, 200, 200, 96}, .groups = 32},
                            Call{.activation = "hesitation",
                                 .shape = {40, 100, 4000},
                                 .parameters = ParameterKind::mixed}}) {

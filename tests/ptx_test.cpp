@@ -36,7 +36,8 @@ TEST_F(Ptx, AssemblesWithoutSpills) {
     GTEST_SKIP() << "ptxas is not on the PATH; scripts/setup ptxas installs it";
   }
   // Every operation, with an activation that needs many registers. Lull loads kernels with no cap.
-  for (const auto& kernel : generators::select_kernels({"hesitation.bf16", "activate.snake.f32"})) {
+  for (const auto& kernel : generators::select_kernels(
+           {"hesitation.bf16", "activate.snake.f32", "random_sleep.f16.rows"})) {
     if (!kernel.on_gpu) continue;
     compile(kernel);
     for (const char* architecture : {"-arch=sm_80", "-arch=sm_90"}) {

@@ -10,7 +10,8 @@ class SameBits : public OnEachTarget {
  protected:
   std::size_t bits_on(int threads, Problem& problem) {
     Context threaded = make_context(threads);
-    EXPECT_EQ(problem.verify(threaded, 1e5), std::nullopt) << problem.call.describe();
+    for (auto& [name, array] : problem.outputs) array.poison();
+    done(problem.run_once(threaded));
     return harness::digest(problem.outputs);
   }
 };
@@ -19,9 +20,12 @@ TEST_P(SameBits, OnAnyNumberOfThreads) {
   for (Call call : every_operation()) {
     for (const auto& shape : {std::vector<std::int64_t>{300, 56, 444}, {1, 700, 1500}}) {
       call.shape = shape;
+      if (is_norm(call.op)) call.shape[0] = std::min<std::int64_t>(shape[0], 13);
+      call.groups = 4;
       call.parameters = shape[0] == 1 ? ParameterKind::scalar : ParameterKind::per_channel;
       const auto problem = make(call);
-      const std::size_t alone = bits_on(1, *problem);
+      expect_right(*problem, 1e5);
+      const std::size_t alone = harness::digest(problem->outputs);
       for (const int threads : {1, 2, 7})
         EXPECT_EQ(bits_on(threads, *problem), alone) << threads << " threads, " << call.describe();
     }
@@ -31,12 +35,14 @@ TEST_P(SameBits, OnAnyNumberOfThreads) {
 TEST_P(SameBits, InAnyBatch) {
   if (is_gpu()) GTEST_SKIP() << "a GPU promises only that a repeated call gives the same bits";
   for (Call call : every_operation()) {
-    if (call.phase == Phase::backward || (call.is_product() && call.weights != Form::packed))
+    if (call.phase == Phase::backward || call.op == Op::batch_norm ||
+        (call.is_product() && call.weights != Form::packed))
       continue;
     for (const std::int64_t width : {40, 4096}) {
       std::vector<double> alone;
       for (const std::int64_t rows : {1, 3, 12, 255, 256}) {
         call.shape = {rows, width, call.is_product() ? 50 : 2};
+        if (is_norm(call.op) && call.layout == Layout::channels_last) call.shape = {rows, 2, width};
         const auto problem = make(call);  // the first row is the same in each
         expect_right(*problem, 1e4);
         std::vector<double> first_row((*problem)["y"].size() / rows);
@@ -59,7 +65,7 @@ TEST_P(SameBits, WithPackedOrPlainWeights) {
 
 TEST_P(SameBits, InPlace) {
   for (const Call& call : every_operation("swish")) {
-    if (call.is_product() || call.phase == Phase::backward) continue;
+    if (call.op > Op::gate || call.phase == Phase::backward) continue;
     const auto problem = make(call);
     expect_right(*problem, 1e4);
     const Tensor x = (*problem)["x"].tensor();

@@ -81,7 +81,7 @@ class FarRows {
 TEST_P(Sums, RowsMayLieTwoToThe31Apart) {
   if (GetParam() == "cuda")
     GTEST_SKIP() << "Cuda.RowsMayLieTwoToThe31Apart does this in device memory";
-  constexpr int kMatrices = 9;
+  constexpr int kMatrices = 11;
   const FarRows far;
   std::array<std::array<float, 4>, kMatrices> near{};
   for (int i = 0; i < kMatrices * 4; ++i)
@@ -95,6 +95,8 @@ TEST_P(Sums, RowsMayLieTwoToThe31Apart) {
     ASSERT_OK(
         linear_backward(context, {x, w, z, dy}, Swish{}, {.dx = matrix(6), .dweight = matrix(7)}));
     ASSERT_OK(activate_backward(context, {x, dy}, Hesitation{}, {.dx = matrix(8)}));
+    ASSERT_OK(layer_norm(context, {x}, Swish{}, {matrix(9)}));
+    ASSERT_OK(batch_norm(context, {.x = x, .training = true}, Swish{}, {matrix(10)}));
   };
   run([&](int i) { return far.matrix(i); });
   run([&](int i) { return Tensor(near[i], {2, 2}); });

@@ -83,17 +83,19 @@ std::string identifier(std::string_view text) {
 
 std::vector<Call> every_operation(const std::string& activation) {
   std::vector<Call> calls;
-  for (const Op op : {Op::activate, Op::gate, Op::linear, Op::gated_linear}) {
+  for (const Op op : {Op::activate, Op::gate, Op::linear, Op::gated_linear, Op::layer_norm,
+                      Op::rms_norm, Op::group_norm, Op::batch_norm, Op::softmax}) {
     for (const Phase phase : {Phase::training, Phase::backward}) {
       Call call{.op = op,
                 .phase = phase,
                 .activation = activation,
-                .shape = {37, 301, 83},
+                .shape = {is_norm(op) ? 5 : 37, 301, 83},
                 .parameters = ParameterKind::per_channel,
                 .parameter_gradients = true,
                 .bias = true,
                 .guard_pages = true};
       calls.push_back(call);
+      if (is_norm(op) && !has_images(op)) continue;
       if (call.is_product()) {
         call.weights = Form::packed;
       } else {

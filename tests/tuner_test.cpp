@@ -38,8 +38,11 @@ TEST(Schedules, RandomOnesAreRightAndChangeNoBit) {
   autotune::Testbed testbed(host, emit::TunedSchedules(), /*threads=*/2);
   std::mt19937_64 random(1);
   int checked = 0;
-  for (const generators::CatalogEntry& kernel :
-       generators::select_kernels({"linear.hesitation.f32", "gate.swish.f32"})) {
+  for (const generators::CatalogEntry& kernel : generators::select_kernels(
+           {"linear.hesitation.f32", "gate.swish.f32", "layer_norm.swish.f32",
+            "group_norm.random_sleep.f32", "softmax.snake.f32",
+            "rms_norm.phased_hesitation_then_random_sleep.f32",
+            "gated_linear.snake_then_sigmoid.f32.columns"})) {
     if (!kernel.on_cpu) continue;
     const generators::Space space = space_of(kernel, host);
     if (space.knobs.empty()) continue;

@@ -35,6 +35,23 @@ TEST_F(Workloads, ARowStandsForEveryActivationAndPassThatItLeavesOpen) {
             "omitted 0b0, padding 0, seed 1)");
 }
 
+TEST_F(Workloads, ImagesAreWrittenChannelsFirstInEitherLayout) {
+  const std::vector<Call> calls = read(
+      "op,shape,groups,layout,activation,pass\n"
+      "group_norm,2x6x4x5,3.0,channels_last,Sigmoid then "
+      "Hesitation,forward\nbatch_norm,2x6x4x5,,,swish,forward\n");
+  ASSERT_EQ(calls.size(), 2);
+  EXPECT_THAT(calls[0].shape, testing::ElementsAre(2, 4, 5, 6));
+  EXPECT_EQ(calls[0].groups, 3);
+  EXPECT_EQ(calls[0].activation, "sigmoid_then_hesitation");
+  EXPECT_THAT(calls[1].shape, testing::ElementsAre(2, 6, 4, 5));
+  EXPECT_EQ(calls[1].layout, Layout::channels_first);
+  refused("op,shape,groups\ngroup_norm,2x6x4,4\n",
+          "w.csv:2: groups is '4'; expected a divisor of the 6 channels");
+  refused("op,shape\ngroup_norm,2x6x4\n", "w.csv:2: groups is ''");
+  refused("op,shape\nbatch_norm,6\n", "w.csv:2: shape is '6'; batch_norm needs N x C");
+}
+
 TEST_F(Workloads, FilesAsPeopleSaveThemReadTheSame) {
   const std::vector<Call> clean = read("name,op,shape\nffn,gated_linear,2x3x4\n");
   for (const char* text : {

@@ -9,7 +9,7 @@ import onnxruntime
 import torch
 
 from . import onnx_runtime, pytorch
-from .operations import Operation, Values
+from .operations import NORMS, Operation, Values
 from .timers import Timer, cpu_timer, gpu_timer
 
 PEERS = {
@@ -20,6 +20,12 @@ PEERS = {
 }
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 PARAMETERS = ("alpha", "beta", "a", "b")
+STATISTICS = (
+    "center",
+    "scale",
+    "new_running_mean",
+    "new_running_var",
+)  # y depends on the first two
 
 
 def load(files: dict[str, Any], device: str) -> Values:
@@ -35,6 +41,8 @@ def load(files: dict[str, Any], device: str) -> Values:
 
 def check(peer: str, got: Values, expected: Values, tolerance: float) -> None:
     for name, value in expected.items():
+        if name in STATISTICS:
+            continue
         error = (
             torch.dist(got[name].flatten().float(), value.flatten().float()) / value.float().norm()
         )
@@ -49,14 +57,31 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
         load(request["inputs"], request["device"]),
         load(request["outputs"], request["device"]),
     )
-    if "bias" in given:
-        given["bias"] = given["bias"].to(given["x"].dtype)
+    timer = gpu_timer if given["x"].is_cuda else cpu_timer
+    if request["activation"] == "random_sleep" and request["op"] == "activate":
+        return {
+            peer: timer([call]) for peer, call in pytorch.dropout(request["phase"], given).items()
+        }
+    for name in given.keys() & {"weight", "bias"} if request["op"] != "batch_norm" else ():
+        given[name] = given[name].to(given["x"].dtype)
     rank = given["x"].dim()
     channel = 1 if request["channels_first"] and rank > 1 else rank - 1
     for name in given.keys() & PARAMETERS:
         given[name] = given[name].view([-1] + [1] * (rank - 1 - channel))
     other_axes = [axis for axis in range(rank) if axis != channel]
-    operation = Operation(request["op"], request["phase"], request["activation"], other_axes)
+    is_transposed = request["op"] in ("group_norm", "batch_norm") and channel > 1
+    shape = list((given["x"].movedim(-1, 1) if is_transposed else given["x"]).shape)
+    operation = Operation(
+        request["op"],
+        request["phase"],
+        request["activation"],
+        other_axes,
+        shape,
+        request["groups"],
+        is_transposed,
+    )
+    if operation.op in NORMS and operation.phase == "backward":
+        given["saved"] = operation.pre_activation(pytorch.Torch(), given)
 
     copies = [given] + [
         {name: x.clone() for name, x in given.items()} for _ in range(request["copies"] - 1)
@@ -67,7 +92,7 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
         for call in calls:
             check(peer, call(), expected, request["tolerance"])
         if calls:
-            peers[peer] = (gpu_timer if given["x"].is_cuda else cpu_timer)(calls)
+            peers[peer] = timer(calls)
     return peers
 
 

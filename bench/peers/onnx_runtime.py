@@ -8,7 +8,7 @@ import onnxruntime
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from .operations import Operation, Value, Values
+from .operations import EPS, MOMENTUM, NORMS, Operation, Value, Values
 from .pytorch import Call
 
 
@@ -89,9 +89,64 @@ class Graph:
     def matmul(self, a: Value, b: Value, transpose_a: bool, add: Value | None) -> Value:
         return self.node("Gemm", a, b, add, transA=int(transpose_a))
 
+    def permute(self, x: Value, order: list[int]) -> Value:
+        return self.node("Transpose", x, perm=order)
+
+    def normalize(self, operation: Operation, x: Value, given: Values) -> Value:
+        affine = given.get("weight"), given.get("bias")
+        match operation.op:
+            case "layer_norm":
+                return self.node("LayerNormalization", x, *affine, epsilon=EPS)
+            case "rms_norm":
+                return self.node("RMSNormalization", x, *affine, epsilon=EPS)
+            case "group_norm":
+                return self._group_norm(operation, x, given)
+            case "batch_norm":
+                running = given["running_mean"], given["running_var"]
+                trains = operation.phase == "training"
+                z = self.node(
+                    "BatchNormalization",
+                    x,
+                    *affine,
+                    *running,
+                    epsilon=EPS,
+                    momentum=1 - MOMENTUM,
+                    training_mode=int(trains),
+                )
+                self.nodes[-1].output.extend(["new_mean", "new_var"] if trains else [])
+                return z
+        return self.node("Softmax", x)
+
+    def _group_norm(self, operation: Operation, x: Value, given: Values) -> Value:
+        """As exporters write it. GroupNormalization has no kernel, and expands into many nodes."""
+
+        def reshaped(value: Value, shape: list[int]) -> Edge:
+            return self.node("Reshape", value, self.constant(np.array(shape, np.int64)))
+
+        ones = np.ones(operation.groups, np.float32)
+        grouped = reshaped(x, [0, operation.groups, -1])
+        normal = self.node(
+            "InstanceNormalization",
+            grouped,
+            self.constant(ones),
+            self.constant(0 * ones),
+            epsilon=EPS,
+        )
+        column = [-1] + [1] * (len(operation.shape) - 2)
+        return reshaped(normal, operation.shape) * reshaped(given["weight"], column) + reshaped(
+            given["bias"], column
+        )
+
+    def normalize_backward(
+        self, operation: Operation, x: Value, dz: Value, given: Values
+    ) -> Values:
+        raise NotImplementedError("ONNX has no gradients of norms")
+
 
 def session(operation: Operation, given: Values) -> Call | None:
     if given["x"].dtype != torch.float32 or given["x"].is_cuda:
+        return None
+    if operation.op in NORMS and operation.phase == "backward":
         return None
     graph = Graph()
     fixed = {
@@ -114,8 +169,8 @@ def session(operation: Operation, given: Values) -> Call | None:
             ],
             graph.constants,
         ),
-        opset_imports=[helper.make_opsetid("", 21)],
-        ir_version=10,
+        opset_imports=[helper.make_opsetid("", 23)],
+        ir_version=11,
     )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()

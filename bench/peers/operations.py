@@ -7,6 +7,9 @@ from typing import Any, Protocol
 Value = Any  # a library's tensor, with the arithmetic operators
 Values = dict[str, Value]
 TWO_PI = 2 * math.pi
+EPS = 1e-5
+MOMENTUM = 0.25
+NORMS = ("layer_norm", "rms_norm", "group_norm", "batch_norm", "softmax")
 
 
 class Primitives(Protocol):
@@ -18,6 +21,11 @@ class Primitives(Protocol):
     def sum(self, x: Value, axes: list[int]) -> Value: ...
     def linear(self, x: Value, weight: Value, bias: Value | None) -> Value: ...
     def matmul(self, a: Value, b: Value, transpose_a: bool, add: Value | None) -> Value: ...
+    def permute(self, x: Value, order: list[int]) -> Value: ...
+    def normalize(self, operation: "Operation", x: Value, given: Values) -> Value: ...
+    def normalize_backward(
+        self, operation: "Operation", x: Value, dz: Value, given: Values
+    ) -> Values: ...
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,20 @@ class Operation:
     phase: str
     activation: str
     other_axes: list[int]  # of the activation's input: all but the channels
+    shape: list[int]  # of x, with the channels of an image second
+    groups: int
+    is_transposed: bool  # x is an image with its channels last
+
+    def pre_activation(self, lib: Primitives, given: Values) -> Value:
+        """A norm's. Peers save it for their backward passes, where Lull recomputes it."""
+        return self._restored(lib, lib.normalize(self, self._logical(lib, given["x"]), given))
+
+    def _logical(self, lib: Primitives, x: Value) -> Value:
+        last = len(self.shape) - 1
+        return lib.permute(x, [0, last, *range(1, last)]) if self.is_transposed else x
+
+    def _restored(self, lib: Primitives, x: Value) -> Value:
+        return lib.permute(x, [0, *range(2, len(self.shape)), 1]) if self.is_transposed else x
 
     def __call__(self, lib: Primitives, given: Values) -> Values:
         return self._backward(lib, given) if self.phase == "backward" else self._forward(lib, given)
@@ -38,7 +60,7 @@ class Operation:
         return {
             name: given[name]
             for name in given
-            if is_inference and name.startswith(("weight", "bias"))
+            if is_inference and name.startswith(("weight", "bias", "running"))
         }
 
     def _value(self, lib: Primitives, x: Value, given: Values) -> Value:
@@ -74,7 +96,9 @@ class Operation:
     def _forward(self, lib: Primitives, given: Values) -> Values:
         z, up = given["x"], given.get("up")
         saved = {}
-        if "weight" in given:
+        if self.op in NORMS:
+            z = self.pre_activation(lib, given)
+        elif "weight" in given:
             z = saved["saved"] = lib.linear(given["x"], given["weight"], given.get("bias"))
         if "weight_up" in given:
             up = saved["saved_up"] = lib.linear(given["x"], given["weight_up"], None)
@@ -89,6 +113,11 @@ class Operation:
         results = {name: lib.sum(term, self.other_axes) for name, term in terms.items()}
         dz = lib.like(dz, z)
         dup = None if up is None else lib.like(dy * self._value(lib, z, given), z)
+        if self.op in NORMS:
+            results |= lib.normalize_backward(
+                self, self._logical(lib, x), self._logical(lib, dz), given
+            )
+            return {**results, "dx": self._restored(lib, results["dx"])}
         if "weight" not in given:
             return {**results, "dx": dz, **({} if dup is None else {"dup": dup})}
 

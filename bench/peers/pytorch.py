@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch._inductor import config, cpu_vec_isa
 
-from .operations import Operation, Value, Values
+from .operations import EPS, MOMENTUM, NORMS, Operation, Value, Values
 
 Call = Callable[[], Values]
 
@@ -30,6 +30,63 @@ class Torch:
     def matmul(self, a: Value, b: Value, transpose_a: bool, add: Value | None) -> Value:
         a = a.t() if transpose_a else a
         return a @ b if add is None else torch.addmm(add, a, b)
+
+    def permute(self, x: Value, order: list[int]) -> Value:
+        return x.permute(order)
+
+    def normalize(self, operation: Operation, x: Value, given: Values) -> Value:
+        functional = torch.nn.functional
+        weight, bias = given.get("weight"), given.get("bias")
+        match operation.op:
+            case "layer_norm":
+                return functional.layer_norm(x, x.shape[-1:], weight, bias, EPS)
+            case "rms_norm":
+                return functional.rms_norm(x, x.shape[-1:], weight, EPS)
+            case "group_norm":
+                return functional.group_norm(x, operation.groups, weight, bias, EPS)
+            case "batch_norm":
+                running = given.get("running_mean"), given.get("running_var")
+                return functional.batch_norm(
+                    x, *running, weight, bias, operation.phase != "forward", MOMENTUM, EPS
+                )
+        return x.softmax(-1)
+
+    def normalize_backward(
+        self, operation: Operation, x: Value, dz: Value, given: Values
+    ) -> Values:
+        aten, wanted = torch.ops.aten, [True] * 3
+        weight, mean, rstd = given.get("weight"), given.get("center", x), given["scale"]
+        rows = (*x.shape[:-1], 1)
+        match operation.op:
+            case "layer_norm":
+                found = aten.native_layer_norm_backward(
+                    dz,
+                    x,
+                    x.shape[-1:],
+                    mean.view(rows),
+                    rstd.view(rows),
+                    weight,
+                    given["bias"],
+                    wanted,
+                )
+            case "rms_norm":  # it has no kernel of its own on a CPU
+                normal, direct = x * rstd.view(rows), dz * weight * rstd.view(rows)
+                found = (
+                    direct - normal * (direct * normal).mean(-1, keepdim=True),
+                    self.sum(dz * normal, operation.other_axes),
+                )
+            case "group_norm":
+                sizes = len(x), x.shape[1], x[0, 0].numel(), operation.groups
+                found = aten.native_group_norm_backward(
+                    dz, x, mean.view(len(x), -1), rstd.view(len(x), -1), weight, *sizes, wanted
+                )
+            case "batch_norm":
+                found = aten.native_batch_norm_backward(
+                    dz, x, weight, None, None, mean, rstd, True, EPS, wanted
+                )
+            case _:
+                found = (aten._softmax_backward_data(dz, given["saved"], -1, x.dtype),)
+        return dict(zip(("dx", "dweight", "dbias"), found, strict=False))
 
 
 class PackingTorch(Torch):
@@ -64,6 +121,7 @@ def eager(operation: Operation, given: Values) -> Call:
 def eager_packed(operation: Operation, given: Values) -> Call | None:
     if (
         given["x"].is_cuda
+        or operation.op in NORMS
         or not operation.fixed_weights(given)
         or not torch.backends.mkl.is_available()
     ):
@@ -82,6 +140,22 @@ def compiled(operation: Operation, given: Values) -> Call:
     rest = {name: value for name, value in given.items() if name not in weights}
     layer = torch.compile(Layer(operation, weights).eval(), fullgraph=True, dynamic=False)
     return lambda: layer(rest)
+
+
+def dropout(phase: str, given: Values) -> dict[str, Call]:
+    """What random sleep stands in for. Backward reads the mask that forward stored."""
+    rate = 0.1
+    if phase == "backward":
+        _, mask = torch.native_dropout(given["x"], rate, True)
+        function, arguments = (
+            torch.ops.aten.native_dropout_backward,
+            (given["dy"], mask, 1 / (1 - rate)),
+        )
+    else:
+        function, arguments = torch.native_dropout, (given["x"], rate, True)
+    config.freezing = False
+    fused = torch.compile(lambda *operands: function(*operands), fullgraph=True, dynamic=False)
+    return {"dropout": lambda: function(*arguments), "compiled dropout": lambda: fused(*arguments)}
 
 
 def start_row(threads: int) -> None:

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "math/primitives.h"
+#include "registry.h"
 
 namespace lull::generators {
 
@@ -12,26 +13,35 @@ namespace lull::generators {
 struct Activated {
   Expr value;
   Expr slope;
-  /// One for each trainable parameter. Those come first in the parameter list.
+  /// One for each trainable parameter, in order.
   std::vector<Expr> parameter_slopes{};
+};
+
+/// A parameter that is drawn anew for each element, uniform in [−½, ½).
+struct Drawn {
+  Expr value;
 };
 
 struct Activation {
   std::string name;
-  int parameters = 0;
+  detail::Signature signature;
   std::function<Activated(const Expr& x, const std::vector<Expr>& parameters)> apply;
 };
 
-/// Wraps a function of (x, parameter...), taking the count of parameters from its signature.
+/// Wraps a function of (x, parameter...). Its trainable parameters come first.
 template <class... Parameters>
 Activation define(std::string name, Activated (*function)(const Expr&, Parameters...)) {
-  return {.name = std::move(name),
-          .parameters = sizeof...(Parameters),
-          .apply = [function](const Expr& x, const std::vector<Expr>& parameters) {
-            return [&]<std::size_t... i>(std::index_sequence<i...>) {
-              return function(x, parameters.at(i)...);
-            }(std::index_sequence_for<Parameters...>{});
-          }};
+  const auto apply = [function](const Expr& x, const std::vector<Expr>& parameters) {
+    return [&]<std::size_t... i>(std::index_sequence<i...>) {
+      return function(x, {parameters.at(i)}...);
+    }(std::index_sequence_for<Parameters...>{});
+  };
+  const Expr any = Halide::Param<float>();
+  const auto slopes = apply(any, std::vector(sizeof...(Parameters), any)).parameter_slopes;
+
+  detail::Signature signature{.trainable = static_cast<std::uint8_t>((1U << slopes.size()) - 1)};
+  ((signature.drawn |= std::is_same_v<Parameters, const Drawn&> << signature.parameters++), ...);
+  return {std::move(name), signature, apply};
 }
 
 }  // namespace lull::generators

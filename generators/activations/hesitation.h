@@ -70,10 +70,9 @@ inline Activated hesitation(const Expr& x, const Expr& alpha, const Expr& beta) 
                    .series = cycle.odd_series()});
 }
 
-inline Activated phased_hesitation(const Expr& x, const Expr& alpha, const Expr& beta,
-                                   const Expr& phi) {
+inline Activated hesitate_from(const Angle& phase, const Expr& x, const Expr& alpha,
+                               const Expr& beta) {
   const Cycle cycle(x, beta);
-  const Angle phase = Angle::of(phi);
   const Angle theta = phase + cycle.rest;
   const Expr product = cycle.offset * sinc_pi(cycle.rest) * phase.cos_after(cycle.rest);
   const Expr difference = (theta.sin() - phase.sin()) * (0.5F / kPi / beta);
@@ -83,6 +82,16 @@ inline Activated phased_hesitation(const Expr& x, const Expr& alpha, const Expr&
        .d = select(cycle.is_near_zero, product, difference),
        .cos_theta = theta.cos(),
        .series = fma(phase.cos(), cycle.odd_series(), phase.sin() * -1.0F * cycle.even_series())});
+}
+
+inline Activated phased_hesitation(const Expr& x, const Expr& alpha, const Expr& beta,
+                                   const Expr& phi) {
+  return hesitate_from(Angle::of(phi), x, alpha, beta);
+}
+
+inline Activated random_sleep(const Expr& x, const Expr& alpha, const Expr& beta,
+                              const Drawn& phi) {
+  return hesitate_from(Angle{1.0F, 0.0F} + phi.value, x, alpha, beta);
 }
 
 }  // namespace lull::generators

@@ -53,10 +53,11 @@ std::string table_source(detail::Op op, const std::vector<BuiltKernel>& kernels,
     if (entry->key.op != op) continue;
     const std::string symbol = symbol_name(*entry, targets[target]);
     declarations += fmt::format("extern \"C\" int {}(Arguments*);\n", symbol);
-    rows += fmt::format("  {{{}U, {}, {}, {}, {}, {}, {}, {}, {}}},\n", entry->key.id(), symbol,
-                        target, entry->parameters, entry->trainable,
-                        generators::prefers_cublas(schedule.knobs), literal(entry->name),
-                        literal(generators::to_string(schedule.knobs)), literal(schedule.origin));
+    rows += fmt::format("  {{{}U, {}, {}, {{{}, {}, {}}}, {}, {}, {}, {}}},\n", entry->key.id(),
+                        symbol, target, entry->signature.parameters, entry->signature.trainable,
+                        entry->signature.drawn, generators::prefers_cublas(schedule.knobs),
+                        literal(entry->name), literal(generators::to_string(schedule.knobs)),
+                        literal(schedule.origin));
     ++count;
   }
   return in_registry(

@@ -34,17 +34,9 @@ harness::Command gpu_hook_renames(const std::string& api) {
 
 /// Covers Halide's version and every generator source but those of other algorithms and back ends.
 std::string source_fingerprint(const detail::KernelKey& key, const generators::Target& target) {
-  static const std::set<std::string_view> families = [] {
-    std::set<std::string_view> names;
-    for (const auto& entry : generators::catalog())
-      names.insert(generators::family_name(entry.key));
-    return names;
-  }();
   std::string text;
   for (const auto& [file, hash] : kSourceHashes) {
-    const std::string_view owner = file.substr(0, file.find_first_of("_."));
-    if (file.find(target.is_gpu() ? "cpu." : "gpu.") != std::string_view::npos) continue;
-    if (owner == generators::family_name(key) || !families.contains(owner)) text += hash;
+    if (generators::is_made_from(key, target, file)) text += hash;
   }
   return text;
 }

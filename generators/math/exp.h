@@ -29,4 +29,10 @@ inline Scaled exp_negated(const Expr& t) {
           .scale = or_hardware_exp2(scale, 0.0F)};
 }
 
+/// exp(−t) for any t ≥ 0.
+inline Expr decay(const Expr& t) {
+  const auto [mantissa, scale] = exp_negated(select(t > 88.0F, 88.0F, t));
+  return mantissa * scale;
+}
+
 }  // namespace lull::generators

@@ -49,7 +49,8 @@ class PickInstructions : public IRMutator {
     if (call->is_strict_float_intrinsic() && call->type.is_bool() &&
         target_.has_feature(Target::OpenCL))
       return unstrictify_float(call);
-    if (call->is_intrinsic(Call::strict_div) && target_.has_feature(Target::CUDA))
+    if (call->is_intrinsic(Call::strict_div) && call->type.bits() == 32 &&
+        target_.has_feature(Target::CUDA))
       return divided(call);
     if (call->is_intrinsic(Call::if_then_else) && call->args.size() == 3) {
       const Expr& condition = call->args[0];

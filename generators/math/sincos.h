@@ -62,11 +62,13 @@ struct Angle {
 
   /// For |turns| ≤ ½.
   Angle operator+(const Expr& turns) const {
-    const Expr sum = fma(turns, 2.0F, rest);
-    const Expr whole = select(sum > 0.5F, 1.0F, select(sum < -0.5F, -1.0F, 0.0F));
-    // The half turn comes off first, so that only the small result is rounded.
-    return {.sign = select(abs(sum) > 0.5F, sign * -1.0F, sign),
-            .rest = fma(turns, 2.0F, 0.0F - whole) + rest};
+    using Halide::reinterpret;
+    const Expr half_turns = turns + turns;
+    const Expr shifted = half_turns + rest + kRoundingShift;
+    const Expr flip = reinterpret<uint32_t>(shifted) << 31;  // by the parity of the whole ones
+    // They come off first, so that only the small result is rounded.
+    return {.sign = reinterpret<float>(reinterpret<uint32_t>(sign) ^ flip),
+            .rest = half_turns - (shifted - kRoundingShift) + rest};
   }
 
   [[nodiscard]] Expr sin() const { return sign * sin_pi(rest); }

@@ -9,20 +9,24 @@ namespace lull::generators {
 /// They are indexed by the row or the column, whichever carries the channel.
 class Channels {
  public:
-  Channels(Operands& operands, Activation activation, Form form, Var index);
+  /// With `cycles`, the index runs through the channels again and again, some rows to each.
+  Channels(Operands& operands, Activation activation, Var index, bool cycles = false);
 
-  /// The activation of x at `index`. Terms made of parameters alone, such as 1/β, become stages.
-  Activated activate(const Expr& x, const Expr& index);
+  /// The activation of x, which is in the channel at `index`, and is the kernel's `element`.
+  /// Terms made of parameters alone, such as 1/β, become stages.
+  Activated activate(const Expr& x, const Expr& index, const std::vector<Expr>& element);
 
-  /// A linear operation's stored result from its one or two products: adds the biases, saves the
+  /// A linear operation's result from its one or two products: adds the biases, saves the
   /// pre-activations, activates and gates.
   Expr finish_product(std::vector<Expr> products, DType dtype, const Expr& column, const Expr& row);
 
+  /// Adds a stage for `value`, which depends on the index and on `others`.
+  Func stage(const Expr& value, std::vector<Var> others = {});
+
   std::vector<Func> stages;
+  const bool cycles;
 
  private:
-  Func add_stage(const Expr& value);
-
   Operands& operands_;
   Activation activation_;
   Var index_;

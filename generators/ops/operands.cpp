@@ -8,6 +8,9 @@ std::string argument_name(Slot slot) { return "slot" + std::to_string(static_cas
 std::string argument_name(Integer which) {
   return "integer" + std::to_string(static_cast<int>(which));
 }
+std::string argument_name(Real which) { return "real" + std::to_string(static_cast<int>(which)); }
+std::string key_name(int parameter) { return "key" + std::to_string(parameter); }
+std::string position_name(int term) { return "position" + std::to_string(term); }
 std::string constant_name(int parameter) { return "constant" + std::to_string(parameter); }
 
 void start_at_zero(Halide::OutputImageParam buffer) {
@@ -30,8 +33,16 @@ Operand& Operands::buffer(Slot slot, int rank, DType dtype) {
   return buffers_.try_emplace(slot, slot, rank, dtype).first->second;
 }
 
-Expr Operands::integer(Integer which) {
-  return integers_.try_emplace(which, argument_name(which)).first->second;
+Expr Operands::scalar(Halide::Type type, const std::string& name) {
+  return scalars_.try_emplace(name, type, name).first->second;
+}
+
+Expr Operands::position(const std::vector<Expr>& index) {
+  const auto term = [this](int i) { return scalar(Halide::Int(64), position_name(i)); };
+  Expr sum = term(0);
+  for (int i = static_cast<int>(index.size()); i > 0; --i)
+    sum += Halide::cast<int64_t>(index[i - 1]) * term(i);
+  return sum;
 }
 
 }  // namespace lull::generators

@@ -12,11 +12,11 @@
 namespace lull::generators {
 
 using detail::Form;
-using detail::gpu_summation;
 using detail::Integer;
 using detail::KernelKey;
 using detail::Op;
 using detail::Pass;
+using detail::Real;
 using detail::ShapeClass;
 using detail::Slot;
 using detail::wide_lanes;
@@ -27,7 +27,10 @@ using Halide::Var;
 // The names under which fields of Arguments appear in a pipeline.
 std::string argument_name(Slot slot);
 std::string argument_name(Integer which);
+std::string argument_name(Real which);
 std::string constant_name(int parameter);
+std::string key_name(int parameter);
+std::string position_name(int term);
 
 /// Starts every dimension at 0, as the runtime does.
 void start_at_zero(Halide::OutputImageParam buffer);
@@ -46,9 +49,11 @@ class Operand {
   [[nodiscard]] Expr also_store(const std::vector<Expr>& index, const Expr& value,
                                 const Expr& result) const;
 
-  /// 0 if the caller left this operand out.
-  [[nodiscard]] Expr or_zero(const Expr& index) const {
-    return if_else(is_present(), load({index}), 0.0F);
+  [[nodiscard]] Expr load(const std::vector<Expr>& index) const;
+
+  /// `otherwise` if the caller left this operand out.
+  [[nodiscard]] Expr load_or(const std::vector<Expr>& index, float otherwise) const {
+    return if_else(is_present(), load(index), otherwise);
   }
 
   [[nodiscard]] Expr extent(int dimension) const { return buffer_.dim(dimension).extent(); }
@@ -58,8 +63,6 @@ class Operand {
   void fix_stride(int dimension, int stride) { buffer_.dim(dimension).set_stride(stride); }
 
  private:
-  [[nodiscard]] Expr load(const std::vector<Expr>& index) const;
-
   Halide::ImageParam buffer_;
   DType dtype_;
 };
@@ -68,11 +71,19 @@ class Operand {
 class Operands {
  public:
   Operand& buffer(Slot slot, int rank, DType dtype = DType::f32);
-  Expr integer(Integer which);
+  Expr integer(Integer which) { return scalar(Halide::Int(32), argument_name(which)); }
+  Expr real(Real which) { return scalar(Halide::Float(32), argument_name(which)); }
+  Expr constant(int parameter) { return scalar(Halide::Float(32), constant_name(parameter)); }
+  Expr key(int parameter) { return scalar(Halide::UInt(64), key_name(parameter)); }
+
+  /// The place in the whole tensor's logical order of the element at `index`.
+  Expr position(const std::vector<Expr>& index);
 
  private:
+  Expr scalar(Halide::Type type, const std::string& name);
+
   std::map<Slot, Operand> buffers_;
-  std::map<Integer, Halide::Param<int>> integers_;
+  std::map<std::string, Halide::Param<>> scalars_;
 };
 
 /// Each vector access to `slot` also prefetches what lies `steps` further along `dimension`.
@@ -80,7 +91,8 @@ class Operands {
 struct ReadAhead {
   Slot slot;
   int dimension;
-  int steps;
+  Expr steps;
+  bool is_kept = false;  // in the second-level cache, where the default is non-temporal
 };
 
 /// The last stage of a kernel, and the slots that receive its values.
@@ -88,9 +100,13 @@ struct Output {
   Func stage;
   std::vector<Slot> slots;
   std::vector<ReadAhead> read_ahead{};  // part of the schedule
-  bool is_wide =
-      false;  // also: GPU threads take whole aligned vectors, each all in range or all out
+  bool is_wide = false;     // also: GPU threads take whole aligned vectors, all in range or all out
+  bool feeds_sums = false;  // so even in 16 bits its arithmetic must be that of f32
 };
+
+inline std::vector<Expr> values_of(const Halide::FuncRef& call) {
+  return call.size() == 1 ? std::vector<Expr>{call} : Halide::Tuple(call).as_vector();
+}
 
 inline Expr ceil_div(const Expr& a, const Expr& b) { return (a + b - 1) / b; }
 

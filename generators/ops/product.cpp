@@ -60,7 +60,7 @@ Product::Product(const KernelKey& key, const Activation& activation, Dots dot_or
       rows(operands.integer(Integer::rows)),
       depth(operands.integer(Integer::depth)),
       outputs(operands.integer(Integer::outputs)),
-      channels(operands, activation, Form::columns, column),
+      channels(operands, activation, column),
       output{.stage = Func("output"), .slots = {Slot::y}} {
   if (dots.lanes > 0) {
     term = RDom(0, dots.run, 0, ceil_div(depth, dots.lanes * dots.run), "term");
@@ -84,9 +84,10 @@ Product::Product(const KernelKey& key, const Activation& activation, Dots dot_or
     sums.push_back(
         cast<float>(sides.back().total(column % kPanelWidth, column / kPanelWidth, row)));
   }
-  output.stage(column, row) = key.pass == Pass::forward
-                                  ? channels.finish_product(sums, key.dtype, column, row)
-                                  : narrow(key.dtype, count == 2 ? sums[0] + sums[1] : sums[0]);
+  output.stage(column, row) = narrow(
+      key.dtype, key.pass == Pass::forward ? channels.finish_product(sums, key.dtype, column, row)
+                 : count == 2              ? sums[0] + sums[1]
+                                           : sums[0]);
 }
 
 }  // namespace lull::generators

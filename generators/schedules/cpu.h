@@ -1,9 +1,10 @@
 // The CPU schedules: for each algorithm, its space of knobs and how to apply a point of it.
 #pragma once
 
-#include "ops/elementwise.h"
 #include "ops/product.h"
+#include "ops/statistics.h"
 #include "ops/sum.h"
+#include "ops/sweep.h"
 #include "schedules/knobs.h"
 
 namespace lull::generators::cpu {
@@ -18,13 +19,15 @@ struct Machine {
   int registers;
 };
 
-Space elementwise_space(const KernelKey& key);
-void schedule(Elementwise& op, const Knobs& knobs, const Machine& machine);
+Space sweep_space(const KernelKey& key);
+void schedule(Sweep& op, const Knobs& knobs, const Machine& machine);
 
 Space product_space(const KernelKey& key, const Machine& machine);
 void schedule(Product& op, const Knobs& knobs, const Machine& machine);
 
 void schedule(Pack& op);
+void schedule(Statistics& op, const Knobs& knobs, const Machine& machine);
+void schedule(Spread& op, const Knobs& knobs, const Machine& machine);
 void schedule(Sum& op, const Knobs& knobs, const Machine& machine);
 
 }  // namespace lull::generators::cpu

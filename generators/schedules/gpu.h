@@ -1,9 +1,10 @@
 // The GPU schedules. They use blocks, threads and shared memory only, so OpenCL runs them too.
 #pragma once
 
-#include "ops/elementwise.h"
 #include "ops/product.h"
+#include "ops/statistics.h"
 #include "ops/sum.h"
+#include "ops/sweep.h"
 #include "schedules/knobs.h"
 
 namespace lull::generators::gpu {
@@ -20,12 +21,14 @@ inline Var launch_grid(Func& stage, const Var& across, const Var& down) {
   return block;
 }
 
-Space elementwise_space(const KernelKey& key);
-void schedule(Elementwise& op, const KernelKey& key, const Knobs& knobs);
+Space sweep_space(const KernelKey& key);
+void schedule(Sweep& op, const KernelKey& key, const Knobs& knobs);
 
 Space product_space(const KernelKey& key, bool has_cublas);
 void schedule(Product& op, const KernelKey& key, const Knobs& knobs);
 
+void schedule(Statistics& op, const KernelKey& key, const Knobs& knobs);
+void schedule(Spread& op, const KernelKey& key, const Knobs& knobs);
 void schedule(Sum& op, const KernelKey& key, const Knobs& knobs);
 
 }  // namespace lull::generators::gpu

@@ -11,7 +11,8 @@ Status activate(Context& context, const ActivateInputs& in, const ActivationView
     Checker checker(state.device.get());
     ElementwiseOperands operands{.x = {checker.input("x", in.x)}};
     checker.allow_in_place();
-    const Parameters parameters(checker, act, in.x.shape(), in.layout, /*per_element=*/true);
+    const Parameters parameters(checker, act, in.x.shape(), channels_of(in.x.shape(), in.layout),
+                                /*per_element=*/true);
     operands.y[0] = checker.output("y", out.y, {in.x.shape(), in.x.dtype()});
     ElementwiseCall::plan<Op::activate>(state, Pass::forward, operands, parameters).run();
   });
@@ -24,7 +25,8 @@ Status activate_backward(Context& context, const ActivateBackwardInputs& in,
     const Expected like_x{in.x.shape(), in.x.dtype()};
     ElementwiseOperands operands{.x = {checker.input("x", in.x)},
                                  .dy = checker.input("dy", in.dy, like_x)};
-    Parameters parameters(checker, act, in.x.shape(), in.layout, /*per_element=*/true);
+    Parameters parameters(checker, act, in.x.shape(), channels_of(in.x.shape(), in.layout),
+                          /*per_element=*/true);
     operands.y[0] = checker.optional_output("dx", out.dx, like_x);
     parameters.check_gradients(checker, operands.dy.size());
     if (!out.dx.is_present() && !parameters.wants_gradients()) return;

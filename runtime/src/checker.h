@@ -59,12 +59,16 @@ class Checker {
     [[nodiscard]] bool overlaps(const Seen& other) const;
   };
 
-  static constexpr int kMaxOperands = 24;
+  static constexpr int kMaxOperands = 32;
   Device* device_;
   std::array<Seen, kMaxOperands> seen_;
   int count_ = 0;
   int in_place_count_ = 0;
 };
+
+inline void require_dense(const char* name, const Matrix& matrix) {
+  require(matrix.is_dense(), name, ": expected dense rows, got a row stride of ", matrix.stride);
+}
 
 inline void require_summable(const char* name, std::int64_t terms) {
   require(terms <= kMaxReduction, name, ": a sum may have at most ", kMaxReduction, " terms, got ",

@@ -49,15 +49,22 @@ const Kernel& ContextState::find(Table<Kernel> table, KernelKey key) const {
   return *kernel;
 }
 
-void ContextState::run(const Kernel& kernel, Arguments& arguments, double work, double grain) {
-  arguments.worker = workers.data();
-  arguments[Integer::threads] =
-      work < 2 * grain ? 1 : static_cast<int>(std::min<double>(work / grain, threads.count));
+void ContextState::run(Worker& worker, const Kernel& kernel, Arguments& arguments, double work,
+                       double grain) {
+  arguments.worker = &worker;
+  arguments[Integer::threads] = is_sharing_ ? 1 : threads_for(work, grain);
   const int result = kernel.function(&arguments);
+  if (result == kThrew) std::rethrow_exception(worker.failure);
+  check(result);
+}
+
+void ContextState::check(int result) const {
   if (result == 0) return;
-  if (result == kDeviceFailed) std::rethrow_exception(device_failure);
   if (result == kThreadsFailed)
     fail(Code::failed, "the context's parallel_for threw, or skipped a job");
+  if (result == kThrew) {
+    std::rethrow_exception(std::ranges::find(workers, kThrew, &Worker::result)->failure);
+  }
   throw std::bad_alloc();
 }
 

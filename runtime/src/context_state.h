@@ -19,12 +19,23 @@ class alignas(64) Worker {
   Scratch scratch;
   ContextState* context = nullptr;
   int result = 0;
+  std::exception_ptr failure;  // with kThrew
 };
 
 // What a kernel returns when a hook fails. The first is Halide's own code.
 constexpr int kOutOfMemory = -11;
 constexpr int kThreadsFailed = -100;
-constexpr int kDeviceFailed = -101;
+constexpr int kThrew = -101;
+
+/// `count` calls of a function that returns 0 or an error code.
+struct Tasks {
+  int (*function)(const void* closure, Worker& worker, std::int64_t index);
+  const void* closure;
+  std::int64_t count;
+};
+
+/// Deals the tasks out to `jobs` workers, on the context's threads. Returns the first error.
+int run_tasks(const Tasks& tasks, int jobs, Worker* workers) noexcept;
 
 class ContextState {
  public:
@@ -37,16 +48,42 @@ class ContextState {
     return find(kernels_of<op>(), key);
   }
 
+  [[nodiscard]] const Kernel& find(Table<Kernel> table, KernelKey key) const;
+
   /// Runs on one thread for each `grain` of `work`, as far as there are threads.
-  void run(const Kernel& kernel, Arguments& arguments, double work, double grain);
+  void run(const Kernel& kernel, Arguments& arguments, double work, double grain) {
+    run(workers[0], kernel, arguments, work, grain);
+  }
+
+  /// The same with `worker`'s scratch. Inside a job of `share` it uses no further threads.
+  void run(Worker& worker, const Kernel& kernel, Arguments& arguments, double work, double grain);
+
+  /// Calls task(worker, i) for each i below `count`, in `jobs` runs of consecutive ones.
+  template <class Task>
+  void share(std::int64_t count, int jobs, const Task& task) {
+    const auto call = [](const void* closure, Worker& worker, std::int64_t index) {
+      (*static_cast<const Task*>(closure))(worker, index);
+      return 0;
+    };
+    is_sharing_ = jobs > 1;
+    const int result = run_tasks({call, &task, count}, jobs, workers.data());
+    is_sharing_ = false;
+    check(result);
+  }
+
+  /// How many threads `work` is worth.
+  [[nodiscard]] int threads_for(double work, double grain) const {
+    return work < 2 * grain ? 1 : static_cast<int>(std::min<double>(work / grain, threads.count));
+  }
+
+  Scratch& scratch_of(Worker& worker) const { return device ? device->scratch() : worker.scratch; }
 
   /// Valid until the call returns.
   void* take_scratch(std::int64_t count, DType dtype = DType::f32) {
-    return (device ? device->scratch() : workers[0].scratch).take(count * size_of(dtype));
+    return scratch_of(workers[0]).take(count * size_of(dtype));
   }
 
   std::unique_ptr<Device> device;  // null on the CPU
-  std::exception_ptr device_failure;
   Threads threads;
   std::vector<Worker> workers;
   std::uint32_t usable_targets = 0;  // a bit for each of kTargets
@@ -60,8 +97,12 @@ class ContextState {
   std::function<const Kernel*(const KernelKey&)> substitute;
 
  private:
-  const Kernel& find(Table<Kernel> table, KernelKey key) const;
   [[nodiscard]] const Kernel* search(Table<Kernel> table, const KernelKey& key) const;
+
+  /// Throws what a kernel's or a job's result stands for.
+  void check(int result) const;
+
+  bool is_sharing_ = false;
 };
 
 /// The Status for the exception being handled.

@@ -54,27 +54,27 @@ ShapeClass ElementwiseCall::shape_class() const {
   return is_aligned ? ShapeClass::aligned : ShapeClass::general;
 }
 
-Summation ElementwiseCall::summation() const {
-  if (!context_.device) return kCpuSummation;
-  constexpr std::int64_t kThreadsToFill = 1 << 16;
+Summation ElementwiseCall::choose_summation() const {
   const Matrix& x = operands_.x[0];
-  const int lanes = gpu_summation(x.dtype).lanes;
+  const Summation most = summation_for(x.dtype, context_.device != nullptr);
+  if (!context_.device) return most;
+  constexpr std::int64_t kThreadsToFill = 1 << 16;
   const auto affordable =
       static_cast<std::uint64_t>(x.size() / wide_lanes(x.dtype) / kThreadsToFill);
   auto terms = std::clamp<std::int64_t>(static_cast<std::int64_t>(std::bit_floor(affordable)), 2,
-                                        kCpuSummation.terms);
-  if (form_ == Form::rows &&
-      width_ <= context_.piece_limit) {  // equal blocks keep all threads busy
-    const std::int64_t steps = ceil_div(width_, lanes);
+                                        most.terms);
+  if (form_ == Form::rows && width_ <= context_.piece_limit) {
+    const std::int64_t steps = ceil_div(width_, most.lanes);  // equal blocks keep all threads busy
     terms = ceil_div(steps, ceil_div(steps, terms));
   }
-  return {lanes, static_cast<int>(terms)};
+  return {most.lanes, static_cast<int>(terms)};
 }
 
 void ElementwiseCall::adopt(const Kernel& kernel) {
   kernel_ = &kernel;
+  summation_ = choose_summation();
   parameters_.check_against(kernel);
-  if (parameters_.wants_gradients()) parameter_sums_ = kernel.trainable;
+  parameter_sums_ = parameters_.sum_count(kernel);
   if (parameter_sums_ > 0 || operands_.dbias[0] != nullptr || operands_.dbias[1] != nullptr) {
     fold_.emplace(context_);
   }
@@ -97,13 +97,15 @@ void ElementwiseCall::run_piece(Arguments& arguments, std::int64_t slice,
     describe_slice(Slot::saved + side, operands_.saved[side]);
     describe(arguments[Slot::bias + side], operands_.bias[side], {0, piece.column, 1, piece.width});
   }
-  arguments[Integer::block] = summation().terms;
+  arguments[Integer::block] = summation_.terms;
+  arguments.positions = {(piece.row * slices_ + slice) * width_ + piece.column, 1,
+                         slices_ * width_};
   if (operands_.dy.is_present) describe_slice(Slot::dy, operands_.dy);
   context_.run(*kernel_, arguments, static_cast<double>(piece.rows * piece.width), kGrain);
 }
 
 void ElementwiseCall::run_rows(const Sums& sums) const {
-  const auto [lanes, terms] = summation();
+  const int span = summation_.span(form_);
   const std::int64_t limit = context_.piece_limit;
   const std::int64_t per_channel = channels_.count > 1 ? channels_.inner / width_ : 1;
   const std::int64_t cycle = per_channel * channels_.count;
@@ -124,10 +126,8 @@ void ElementwiseCall::run_rows(const Sums& sums) const {
       arguments[Integer::rows_per_channel] = static_cast<int>(std::min(per_channel, limit));
       parameters_.describe(arguments, row * width_, std::min(channels_.count, rows), form_);
       for (int i = 0; i < parameter_sums_; ++i) {
-        describe(arguments[Slot::sums + i], sums[i].at(row, part.column / terms),
-                 {{lanes, 1},
-                  {ceil_div(part.width, std::int64_t{lanes} * terms), lanes},
-                  {rows, sums[i].stride}});
+        describe(arguments[Slot::sums + i], sums[i],
+                 {part.column / span, row, ceil_div(part.width, span), rows});
       }
       run_piece(arguments, 0, {row, part.column, rows, part.width});
     });
@@ -135,7 +135,7 @@ void ElementwiseCall::run_rows(const Sums& sums) const {
 }
 
 void ElementwiseCall::run_columns(const Sums& sums) const {
-  const int terms = summation().terms;
+  const int terms = summation_.terms;
   for (std::int64_t slice = 0; slice < slices_; ++slice) {
     for_each_piece(rows_, width_, context_.piece_limit, [&](const Piece& piece) {
       Arguments arguments;
@@ -152,21 +152,19 @@ void ElementwiseCall::run_columns(const Sums& sums) const {
 
 void ElementwiseCall::fold(const Matrix& sums, Spread spread, float* totals) const {
   if (totals == nullptr || spread.count == 0) return;
-  // In the rows form, each row of the input has become a row of partial sums.
-  if (form_ == Form::rows && spread.count > 1) spread.inner = spread.inner / width_ * sums.width;
+  // In the rows form, each row of the input has become a column of partial sums.
+  if (form_ == Form::rows && spread.count > 1) spread.inner /= width_;
   const std::int64_t outer = sums.size() == 0 ? 0 : sums.size() / (spread.count * spread.inner);
   (*fold_)(reinterpret_cast<const float*>(sums.data), outer, spread.count, spread.inner, totals);
 }
 
 void ElementwiseCall::run() const {
-  const auto [lanes, terms] = summation();
   Sums sums;
   for (int i = 0; i < parameter_sums_ + bias_sums_; ++i) {
     const bool by_rows = form_ == Form::rows;
-    const std::int64_t rows = by_rows ? rows_ : ceil_div(rows_, terms);
-    const std::int64_t width =
-        by_rows ? ceil_div(width_, std::int64_t{lanes} * terms) * lanes : slices_ * width_;
-    sums[i] = Matrix::dense(context_.take_scratch(rows * width), rows, width);
+    const std::int64_t blocks = ceil_div(by_rows ? width_ : rows_, summation_.span(form_));
+    const std::int64_t members = by_rows ? rows_ : slices_ * width_;
+    sums[i] = Matrix::dense(context_.take_scratch(blocks * members), blocks, members);
   }
 
   if (form_ == Form::rows) {
@@ -176,7 +174,8 @@ void ElementwiseCall::run() const {
   }
 
   for (int i = 0; i < parameter_sums_; ++i) {
-    fold(sums[i], parameters_.entries()[i].spread, parameters_.entries()[i].gradient);
+    const Parameters::Entry& parameter = parameters_.of_sum(*kernel_, i);
+    fold(sums[i], parameter.spread, parameter.gradient);
   }
   for (int side = 0; side < bias_sums_; ++side) {
     fold(sums[parameter_sums_ + side], {1, operands_.x[0].width}, operands_.dbias[side]);

@@ -27,12 +27,11 @@ class ElementwiseCall {
   static ElementwiseCall plan(ContextState& context, Pass pass, const ElementwiseOperands& operands,
                               const Parameters& parameters) {
     ElementwiseCall call(context, op, pass, operands, parameters);
-    call.adopt(
-        context.find<op>({.pass = parameters.wants_gradients() ? Pass::backward_parameters : pass,
-                          .activation = parameters.name(),
-                          .dtype = operands.x[0].dtype,
-                          .form = call.form_,
-                          .shape_class = call.shape_class()}));
+    call.adopt(context.find<op>({.pass = parameters.or_with_gradients(pass),
+                                 .activation = parameters.name(),
+                                 .dtype = operands.x[0].dtype,
+                                 .form = call.form_,
+                                 .shape_class = call.shape_class()}));
     return call;
   }
 
@@ -42,10 +41,10 @@ class ElementwiseCall {
   ElementwiseCall(ContextState& context, Op op, Pass pass, const ElementwiseOperands& operands,
                   const Parameters& parameters);
   [[nodiscard]] ShapeClass shape_class() const;
-  [[nodiscard]] Summation summation() const;
+  [[nodiscard]] Summation choose_summation() const;
   void adopt(const Kernel& kernel);
 
-  /// The partial sums, a matrix for each term: a row for each row, or for each block of rows.
+  /// The partial sums, a matrix for each term: [block][row] in the rows form, else [block][column].
   using Sums = std::array<Matrix, kMaxSums>;
   void run_rows(const Sums& sums) const;
   void run_columns(const Sums& sums) const;
@@ -62,6 +61,7 @@ class ElementwiseCall {
 
   // The operands are seen as [rows_][slices_][width_], and each slice is one run of the kernel.
   Form form_ = Form::rows;
+  Summation summation_{};
   std::int64_t rows_ = 0, slices_ = 1, width_ = 1;
   Spread channels_;  // in the rows form, of all parameters that are not scalars
 };

@@ -1,6 +1,7 @@
 // Inside the library a bad call throws, and the entry point turns that into a Status.
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -18,6 +19,10 @@ struct Failure : std::runtime_error {
 
 inline void append(std::string& text, std::string_view part) { text += part; }
 inline void append(std::string& text, std::int64_t number) { text += std::to_string(number); }
+inline void append(std::string& text, std::floating_point auto number) {
+  std::array<char, 32> digits{};
+  text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+}
 inline void append(std::string& text, DType dtype) { text += name_of(dtype); }
 inline void append(std::string& text, const Shape& shape) {
   text += '[';

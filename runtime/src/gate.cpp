@@ -11,7 +11,8 @@ Status gate(Context& context, const GateInputs& in, const ActivationView& act, c
     const Expected like_a{in.a.shape(), in.a.dtype()};
     ElementwiseOperands operands{.x = {checker.input("a", in.a), checker.input("b", in.b, like_a)}};
     checker.allow_in_place();
-    const Parameters parameters(checker, act, in.a.shape(), in.layout, /*per_element=*/true);
+    const Parameters parameters(checker, act, in.a.shape(), channels_of(in.a.shape(), in.layout),
+                                /*per_element=*/true);
     operands.y[0] = checker.output("y", out.y, like_a);
     ElementwiseCall::plan<Op::gate>(state, Pass::forward, operands, parameters).run();
   });
@@ -24,7 +25,8 @@ Status gate_backward(Context& context, const GateBackwardInputs& in, const Activ
     const Expected like_a{in.a.shape(), in.a.dtype()};
     ElementwiseOperands operands{.x = {checker.input("a", in.a), checker.input("b", in.b, like_a)},
                                  .dy = checker.input("dy", in.dy, like_a)};
-    Parameters parameters(checker, act, in.a.shape(), in.layout, /*per_element=*/true);
+    Parameters parameters(checker, act, in.a.shape(), channels_of(in.a.shape(), in.layout),
+                          /*per_element=*/true);
     operands.y = {checker.optional_output("da", out.da, like_a),
                   checker.optional_output("db", out.db, like_a)};
     parameters.check_gradients(checker, operands.dy.size());

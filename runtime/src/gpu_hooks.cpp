@@ -7,16 +7,16 @@
 namespace lull::detail {
 namespace {
 
-/// No exception may cross a pipeline, so it waits in the context until the kernel has returned.
+/// No exception may cross a pipeline, so it waits in the worker until the kernel has returned.
 template <class Body>
 int on_device(void* user_context, const Body& body) noexcept {
-  ContextState& context = *static_cast<Arguments*>(user_context)->worker->context;
+  Worker& worker = *static_cast<Arguments*>(user_context)->worker;
   try {
-    body(*context.device);
+    body(*worker.context->device);
     return 0;
   } catch (...) {
-    context.device_failure = std::current_exception();
-    return kDeviceFailed;
+    worker.failure = std::current_exception();
+    return kThrew;
   }
 }
 

@@ -1,7 +1,5 @@
 // All of Halide's runtime that the kernels call. `lull generate` renames their references from
 // halide_* to lull_halide_*, so an application's own Halide runtime never meets this one.
-#include <algorithm>
-
 #include "context_state.h"
 
 namespace lull::detail {
@@ -12,24 +10,10 @@ Worker& worker_of(void* user_context) { return **static_cast<Worker**>(user_cont
 
 using Task = int (*)(void* user_context, int index, std::uint8_t* closure);
 
-/// Each job takes one run of consecutive tasks, so a repeated call finds its data in its own cache.
 struct Loop {
   Task task;
-  int first, count, jobs;
+  int first;
   std::uint8_t* closure;
-  Worker* workers;
-
-  void run(int job) const {
-    Worker* worker = workers + job;
-    const auto boundary = [&](std::int64_t at) {
-      return first + static_cast<int>(count * at / jobs);
-    };
-    int result = 0;
-    for (int index = boundary(job), end = boundary(job + 1); index < end && result == 0; ++index) {
-      result = task(static_cast<void*>(&worker), index, closure);
-    }
-    worker->result = result;
-  }
 };
 
 }  // namespace
@@ -39,25 +23,13 @@ extern "C" {
 int lull_halide_do_par_for(void* user_context, Task task, int first, int count,
                            std::uint8_t* closure) {
   Arguments& arguments = *static_cast<Arguments*>(user_context);  // parallel loops never nest
-  Worker* workers = arguments.worker;
-  Loop loop{task, first, count, std::min(arguments[Integer::threads], count), closure, workers};
-  if (loop.jobs <= 1) {
-    loop.jobs = 1;
-    loop.run(0);
-    return workers->result;
-  }
-
-  for (int job = 0; job < loop.jobs; ++job) workers[job].result = kThreadsFailed;
-  try {
-    const auto run = [](void* data, int job) { static_cast<Loop*>(data)->run(job); };
-    workers->context->threads.parallel_for(loop.jobs, {run, &loop});
-  } catch (...) {
-    return kThreadsFailed;
-  }
-  for (int job = 0; job < loop.jobs; ++job) {
-    if (workers[job].result != 0) return workers[job].result;
-  }
-  return 0;
+  const Loop loop{task, first, closure};
+  const auto step = [](const void* data, Worker& worker, std::int64_t index) {
+    const auto& [body, start, captures] = *static_cast<const Loop*>(data);
+    Worker* as_user_context = &worker;
+    return body(static_cast<void*>(&as_user_context), start + static_cast<int>(index), captures);
+  };
+  return run_tasks({step, &loop, count}, arguments[Integer::threads], arguments.worker);
 }
 
 void* lull_halide_malloc(void* user_context, std::size_t bytes) {

@@ -22,7 +22,12 @@ enum class Slot : std::uint8_t {
   dy = bias + kMaxSides,
   parameter = dy + 1,
   sums = parameter + kMaxParameters,
-  count = sums + kMaxSums,
+  center = sums + kMaxSums,  // a norm's mean, or softmax's maximum
+  scale,                     // rstd, or the inverse of softmax's sum
+  offset,                    // what rounding the mean left over, scaled
+  correction,                // two: the constant and the linear term
+  running = correction + 2,  // two: the mean and the variance
+  count = running + 2,
 };
 
 enum class Integer : std::uint8_t {
@@ -32,8 +37,14 @@ enum class Integer : std::uint8_t {
   outputs,
   rows_per_channel,
   block,
+  length,      // of a line that a norm has summed in blocks
+  terms,       // in all of a member's blocks
+  group_size,  // members to a statistic
+  lead,        // rows from an element to the one that is worth prefetching
   count,
 };
+
+enum class Real : std::uint8_t { eps, momentum, count };
 
 constexpr Slot operator+(Slot slot, int offset) { return Slot(static_cast<int>(slot) + offset); }
 
@@ -65,10 +76,17 @@ struct Arguments {
   Worker* worker;
   std::array<std::int32_t, static_cast<int>(Integer::count)> integers;
   std::array<float, kMaxParameters> constants;  // for parameters whose buffer is empty
+  std::array<float, static_cast<int>(Real::count)> reals;
+
+  // For parameters that are drawn. An element's index is positions · (1, column, row, image).
+  std::array<std::uint64_t, kMaxParameters> keys;
+  std::array<std::int64_t, 4> positions;
+
   std::array<Buffer, static_cast<int>(Slot::count)> buffers;
 
   Buffer& operator[](Slot slot) { return buffers[static_cast<int>(slot)]; }
   std::int32_t& operator[](Integer which) { return integers[static_cast<int>(which)]; }
+  float& operator[](Real which) { return reals[static_cast<int>(which)]; }
 };
 
 /// Returns 0, or an error code.

@@ -11,14 +11,36 @@
 namespace lull::detail {
 
 /// The public operations, then the helpers that they share.
-enum class Op : std::uint8_t { activate, gate, linear, gated_linear, product, pack, sum };
+enum class Op : std::uint8_t {
+  activate,
+  gate,
+  linear,
+  gated_linear,
+  layer_norm,
+  rms_norm,
+  group_norm,
+  batch_norm,
+  softmax,
+  product,
+  pack,
+  sum
+};
 
 enum class Pass : std::uint8_t {
   forward,
   backward,             // without the gradients of the activation's parameters
   backward_parameters,  // with them
-  input_gradient,       // the two activation-free products of a linear backward pass
+
+  // The rest have no activation. These two finish a backward pass.
+  input_gradient,
   weight_gradient,
+
+  // The other stages of a norm.
+  moments,      // partial sums of x
+  statistics,   // the mean and rstd from those
+  projections,  // backward, partial sums along each row
+  corrections,  // from partial sums, what flows back through the statistics
+  spread,       // a group's values, copied to each of its channels
 };
 
 enum class Form : std::uint8_t {
@@ -66,21 +88,42 @@ constexpr ShapeClass product_class(std::int64_t rows, std::int64_t depth) {
   return depth <= kDepthBlock ? ShapeClass::shallow : ShapeClass::general;
 }
 
-/// How an elementwise backward pass groups its terms: each f32 partial sum takes `terms` of them,
-/// and a row is dealt out to `lanes` sums at a time. Partial sums are then added in f64.
+constexpr bool is_linear(Op op) { return op == Op::linear || op == Op::gated_linear; }
+constexpr int sides_of(Op op) { return op == Op::gate || op == Op::gated_linear ? 2 : 1; }
+
+/// Softmax counts as one: it too scales x by statistics of x.
+constexpr bool is_norm(Op op) { return op >= Op::layer_norm && op <= Op::softmax; }
+/// The statistics of these belong to channels. Those of the other norms belong to rows.
+constexpr bool has_images(Op op) { return op == Op::group_norm || op == Op::batch_norm; }
+
+constexpr bool subtracts_mean(Op op) { return op == Op::layer_norm || has_images(op); }
+
+constexpr bool has_activation(Op op, Pass pass) {
+  return op < Op::product && pass <= Pass::backward_parameters;
+}
+
+/// The other kernels see only partial sums and statistics, which are f32 whatever the call's type.
+constexpr bool reads_tensors(Op op, Pass pass) {
+  return op != Op::sum && pass != Pass::statistics && pass != Pass::corrections &&
+         pass != Pass::spread;
+}
+
+/// How a sweep groups the terms of a sum. Each f32 partial sum takes `terms` of them. A row is
+/// dealt out to `lanes` sums at a time, which are then added in pairs. The rest is added in f64.
 struct Summation {
   int lanes;
   int terms;
+
+  /// How many rows or columns go into one partial sum.
+  [[nodiscard]] constexpr int span(Form form) const {
+    return form == Form::rows ? lanes * terms : terms;
+  }
 };
-constexpr Summation kCpuSummation{.lanes = 16, .terms = 32};
 
-/// A GPU takes fewer terms where that fills it better, so they are an argument, marked by a 0.
-constexpr Summation gpu_summation(DType dtype) {
-  return {.lanes = 8 * wide_lanes(dtype), .terms = 0};
+/// On a GPU `terms` is an argument and this is its limit, since fewer may fill the GPU better.
+constexpr Summation summation_for(DType dtype, bool on_gpu) {
+  return {.lanes = on_gpu ? 8 * wide_lanes(dtype) : 32, .terms = 32};
 }
-
-constexpr bool is_linear(Op op) { return op == Op::linear || op == Op::gated_linear; }
-constexpr int sides_of(Op op) { return op == Op::gate || op == Op::gated_linear ? 2 : 1; }
 
 struct KernelKey {
   Op op{};
@@ -111,12 +154,14 @@ struct KernelKey {
 
 // Each list is in the order of its enumeration.
 constexpr auto names_of(Op /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"activate", "gate", "linear", "gated_linear", "product", "pack", "sum"});
+  return std::to_array<std::string_view>({"activate", "gate", "linear", "gated_linear",
+                                          "layer_norm", "rms_norm", "group_norm", "batch_norm",
+                                          "softmax", "product", "pack", "sum"});
 }
 constexpr auto names_of(Pass /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"forward", "backward", "backward_parameters", "input_gradient", "weight_gradient"});
+  return std::to_array<std::string_view>({"forward", "backward", "backward_parameters",
+                                          "input_gradient", "weight_gradient", "moments",
+                                          "statistics", "projections", "corrections", "spread"});
 }
 constexpr auto names_of(Form /*tag*/) {
   return std::to_array<std::string_view>({"rows", "columns", "packed", "out_in", "in_out"});
@@ -136,8 +181,9 @@ constexpr std::string_view name_of(Enum value) {
 
 inline std::string KernelKey::name() const {
   std::string text{name_of(op)};
-  for (const auto part :
-       {name_of(pass), activation.text, name_of(dtype), name_of(form), name_of(shape_class)}) {
+  const std::string whole = activation.whole();
+  for (const auto part : {name_of(pass), std::string_view(whole), name_of(dtype), name_of(form),
+                          name_of(shape_class)}) {
     text.append(".").append(part);
   }
   return text;

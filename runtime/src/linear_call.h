@@ -40,8 +40,8 @@ void linear_forward(ContextState& context, const Tensor& x,
   Checker checker(context.device.get());
   const std::array weights{sides.front().weight, sides.back().weight};
   const LinearOperands operands(checker, x, std::span(weights).first(kSides));
-  const Parameters parameters(checker, act, operands.y_shape, Layout::channels_last,
-                              /*per_element=*/false);
+  const Parameters parameters(checker, act, operands.y_shape,
+                              channels_of(operands.y_shape, Layout::channels_last));
 
   ProductCall product{.pass = Pass::forward, .left = {operands.x}, .parameters = &parameters};
   for (int i = 0; i < kSides; ++i) {
@@ -79,8 +79,8 @@ void linear_backward(ContextState& context, const Tensor& x,
     const auto& [name, saved] = sides[i].saved;
     stage.x[i] = is_plain && !saved->is_present() ? stage.dy : checker.input(name, *saved, like_y);
   }
-  Parameters parameters(checker, act, operands.y_shape, Layout::channels_last,
-                        /*per_element=*/false);
+  Parameters parameters(checker, act, operands.y_shape,
+                        channels_of(operands.y_shape, Layout::channels_last));
 
   ProductCall for_dx{.pass = Pass::input_gradient,
                      .y = checker.optional_output("dx", dx, {x.shape(), x.dtype()})};

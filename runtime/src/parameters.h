@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include "checker.h"
 #include "registry.h"
 
@@ -13,6 +15,11 @@ struct Spread {
   bool operator==(const Spread&) const = default;
 };
 
+/// The elements in dimensions `axis` and on.
+std::int64_t product_from(const Shape& shape, int axis);
+
+Spread channels_of(const Shape& shape, Layout layout);
+
 /// The checked parameters of a call's activation.
 class Parameters {
  public:
@@ -24,8 +31,8 @@ class Parameters {
   };
 
   /// `shape` is that of the activation's input. `per_element` allows more than one value a channel.
-  Parameters(Checker& checker, const ActivationView& act, const Shape& shape, Layout layout,
-             bool per_element);
+  Parameters(Checker& checker, const ActivationView& act, const Shape& shape, Spread channels,
+             bool per_element = false);
 
   /// Call after all inputs are checked, and only for a backward pass.
   void check_gradients(Checker& checker, std::int64_t elements);
@@ -36,15 +43,27 @@ class Parameters {
   /// Points the kernel at the values for the `count` channels from the one at element `first`.
   void describe(Arguments& arguments, std::int64_t first, std::int64_t count, Form form) const;
 
+  /// The parameter that the kernel's sum of that number belongs to.
+  [[nodiscard]] const Entry& of_sum(const Kernel& kernel, int sum) const;
+
+  /// How many sums the kernel gives for these parameters.
+  [[nodiscard]] int sum_count(const Kernel& kernel) const {
+    return wants_gradients() ? std::popcount(kernel.signature.trainable) : 0;
+  }
+
+  [[nodiscard]] Pass or_with_gradients(Pass pass) const {
+    return wants_gradients() ? Pass::backward_parameters : pass;
+  }
   [[nodiscard]] std::span<const Entry> entries() const { return {entries_.data(), size_}; }
-  [[nodiscard]] bool wants_gradients() const { return last_gradient_ >= 0; }
+  [[nodiscard]] bool wants_gradients() const { return gradients_ != 0; }
+  [[nodiscard]] bool draws() const { return drawn_ != 0; }
   [[nodiscard]] ActivationView::Name name() const { return act_.name; }
 
  private:
   const ActivationView& act_;
   std::array<Entry, kMaxParameters> entries_;
   std::size_t size_ = 0;
-  int last_gradient_ = -1;
+  unsigned gradients_ = 0, drawn_ = 0;  // a bit for each parameter
 };
 
 }  // namespace lull::detail

@@ -59,6 +59,7 @@ void ProductCall::run_fused(ContextState& context) const {
     arguments[Integer::rows] = static_cast<int>(piece.rows);
     arguments[Integer::depth] = static_cast<int>(depth);
     arguments[Integer::outputs] = static_cast<int>(piece.width);
+    arguments.positions = {piece.row * y.width + piece.column, 1, y.width};
     describe(arguments[Slot::y], y, piece);
     for (int side = 0; side < sides(); ++side) {
       describe(arguments[Slot::x + side], left[side],

@@ -8,13 +8,19 @@ namespace lull::detail {
 
 struct Arguments;
 
+/// The parameters of an activation.
+struct Signature {
+  std::uint8_t parameters = 0;
+  std::uint8_t trainable = 0;  // a bit for each that has a gradient
+  std::uint8_t drawn = 0;      // a bit for each that is random, element by element
+};
+
 struct Kernel {
   std::uint64_t id;  // KernelKey::id
   int (*function)(Arguments*);
-  std::uint8_t target;      // an index into kTargets
-  std::uint8_t parameters;  // how many the activation takes
-  std::uint8_t trainable;   // how many of those, from the first, have a gradient
-  bool prefers_cublas;      // then `function` is only for operands that cuBLASLt refuses
+  std::uint8_t target;  // an index into kTargets
+  Signature signature;
+  bool prefers_cublas;  // then `function` is only for operands that cuBLASLt refuses
   const char* name;
   const char* schedule;
   const char* origin;

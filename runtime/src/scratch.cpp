@@ -46,8 +46,12 @@ void Scratch::give_back(const void* data) {
   }
 }
 
-void Scratch::give_back_all() {
-  for (Block& block : blocks_) block.is_taken = false;
+void Scratch::give_back_all(std::size_t kept) {
+  for (std::size_t i = kept; i < blocks_.size(); ++i) blocks_[i].is_taken = false;
 }
+
+// Between kernels, the blocks that are taken come first.
+Scratch::Frame::Frame(Scratch& scratch)
+    : scratch_(scratch), kept_(std::ranges::count(scratch.blocks_, true, &Block::is_taken)) {}
 
 }  // namespace lull::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -21,8 +22,25 @@ class Scratch {
 
   void* take(std::size_t bytes);
   void give_back(const void* data);
-  void give_back_all();
+  void give_back_all(std::size_t kept = 0);
   void release() { *this = Scratch(on_device_); }
+
+  /// Gives back whatever is taken during its life.
+  class Frame {
+   public:
+    explicit Frame(Scratch& scratch);
+    Frame(const Frame&) = delete;
+    Frame& operator=(const Frame&) = delete;
+    ~Frame() { scratch_.give_back_all(kept_); }
+
+    float* take(std::int64_t count) {
+      return static_cast<float*>(scratch_.take(count * sizeof(float)));
+    }
+
+   private:
+    Scratch& scratch_;
+    std::size_t kept_;
+  };
 
  private:
   struct Block {

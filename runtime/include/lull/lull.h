@@ -7,3 +7,4 @@
 
 #include "lull/elementwise.h"
 #include "lull/linear.h"
+#include "lull/norms.h"

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(training CXX)
+
+find_package(lull REQUIRED)  # put the folder from `lull generate` on CMAKE_PREFIX_PATH
+add_executable(training main.cpp)
+target_link_libraries(training PRIVATE lull::lull)

@@ -1,0 +1,113 @@
+#include "lower_cpu.h"
+
+namespace lull::generators {
+namespace {
+
+using namespace Halide;
+using namespace Halide::Internal;
+
+class AddPrefetches : public IRMutator {
+ public:
+  AddPrefetches(const ReadAhead& request, const std::map<std::string, Slot>& slots)
+      : request_(request), slots_(slots) {}
+
+ private:
+  using IRMutator::visit;
+
+  Expr visit(const Load* load) override {
+    const Expr ahead = prefetch(load->name, load->type, load->index);
+    return ahead.defined()
+               ? Call::make(load->type, Call::return_second, {ahead, load}, Call::Intrinsic)
+               : load;
+  }
+
+  Stmt visit(const Store* store) override {
+    const Expr ahead = prefetch(store->name, store->value.type(), store->index);
+    const Stmt mutated = IRMutator::visit(store);
+    return ahead.defined() ? Block::make(Evaluate::make(ahead), mutated) : mutated;
+  }
+
+  [[nodiscard]] Expr prefetch(const std::string& buffer, Type type, const Expr& index) const {
+    const Ramp* lanes = index.as<Ramp>();
+    if (lanes == nullptr || !slots_.contains(buffer) || slots_.at(buffer) != request_.slot)
+      return {};
+
+    Expr distance = cast<int64_t>(request_.steps);
+    if (request_.dimension > 0) {
+      distance *= cast<int64_t>(
+          Variable::make(Int(32), buffer + ".stride." + std::to_string(request_.dimension)));
+    }
+    const Expr start = Variable::make(Handle(), buffer);
+    if (!request_.is_kept)
+      return Call::make(type.element_of(), Call::prefetch, {start, lanes->base + distance, 1, 1},
+                        Call::Intrinsic);
+
+    // Halide's own prefetch declares LLVM's. Its arguments here are: read, second level, data.
+    constexpr int kLineBytes = 64;
+    Expr all = 0;
+    for (int line = 0; line < type.lanes() * type.bytes(); line += kLineBytes) {
+      const Expr address =
+          reinterpret<int64_t>(start) + (lanes->base + distance) * type.bytes() + line;
+      const Expr one = Call::make(Int(32), "llvm.prefetch.p0",
+                                  {reinterpret(Handle(), address), 0, 2, 1}, Call::Extern);
+      all = Call::make(Int(32), Call::return_second, {one, all}, Call::Intrinsic);
+    }
+    return all;
+  }
+
+  ReadAhead request_;
+  const std::map<std::string, Slot>& slots_;
+};
+
+class KeepInRegisters : public IRMutator {
+  using IRMutator::visit;
+
+  /// Halide reuses stack slots of one type. Sharing a slot with an array that is indexed in a loop
+  /// would force a register tile into memory, so tiles get a type of their own.
+  Stmt visit(const Allocate* tile) override {
+    if (tile->memory_type != MemoryType::Register) return IRMutator::visit(tile);
+    const ScopedBinding<int> size(sizes_, tile->name, tile->constant_allocation_size());
+    return Allocate::make(tile->name, tile->type.with_code(Type::Int), tile->memory_type,
+                          tile->extents, tile->condition, mutate(tile->body));
+  }
+
+  // A masked access needs memory too. One to a whole array becomes a blend.
+  Expr visit(const Load* load) override {
+    return is_whole(load->name, load->index) ? whole(load, load->type) : IRMutator::visit(load);
+  }
+
+  Stmt visit(const Store* store) override {
+    if (is_const_one(store->predicate) || !is_whole(store->name, store->index))
+      return IRMutator::visit(store);
+    const Type type = store->value.type();
+    return Store::make(store->name,
+                       Select::make(store->predicate, mutate(store->value), whole(store, type)),
+                       store->index, store->param, const_true(type.lanes()), store->alignment);
+  }
+
+  [[nodiscard]] bool is_whole(const std::string& name, const Expr& index) const {
+    return sizes_.contains(name) && index.type().is_vector() &&
+           equal(index,
+                 Ramp::make(make_zero(index.type().element_of()),
+                            make_one(index.type().element_of()), std::max(sizes_.get(name), 2)));
+  }
+
+  template <class Access>
+  static Expr whole(const Access* access, Type type) {
+    return Load::make(type, access->name, access->index, {}, access->param,
+                      const_true(type.lanes()), access->alignment);
+  }
+
+  Scope<int> sizes_;
+};
+
+}  // namespace
+
+Stmt with_register_arrays(const Stmt& body) { return KeepInRegisters().mutate(body); }
+
+Stmt with_prefetches(const Stmt& body, const ReadAhead& request,
+                     const std::map<std::string, Slot>& slots) {
+  return AddPrefetches(request, slots).mutate(body);
+}
+
+}  // namespace lull::generators

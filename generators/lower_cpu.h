@@ -1,0 +1,14 @@
+// Lowering steps for CPU kernels.
+#pragma once
+
+#include "ops/operands.h"
+
+namespace lull::generators {
+
+/// Keeps arrays that a schedule has put in registers there.
+Halide::Internal::Stmt with_register_arrays(const Halide::Internal::Stmt& body);
+
+Halide::Internal::Stmt with_prefetches(const Halide::Internal::Stmt& body, const ReadAhead& request,
+                                       const std::map<std::string, Slot>& slots);
+
+}  // namespace lull::generators
