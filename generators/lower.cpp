@@ -93,6 +93,8 @@ class ShareBetweenStores : public IRMutator {
   Stmt shared(const Node* node) {
     std::vector<const Store*> stores;
     if (!only_stores(node, stores) || stores.size() < 2) return IRMutator::visit(node);
+    if (stores[0]->name == stores[1]->name)
+      return node;  // a register tile, which is long to bundle
     Expr all = bundle(node);
     for (const auto& [name, value] : offsets_) {
       if (expr_uses_var(all, name)) all = graph_substitute(name, value, all);

@@ -31,7 +31,7 @@ class Norm {
     const Expr pivot = pivots(sweep_.kept(), sweep_.block, sweep_.image);
 
     std::vector<Expr> sums = sweep_.reduce([&](const Place& at) -> std::vector<Expr> {
-      if (op_ == Op::softmax) return {decay(pivot - x(at))};
+      if (op_ == Op::softmax) return {keep(decay(pivot - x(at)), at)};
       const Expr deviation = x(at) - pivot;
       return {deviation, deviation * deviation};
     });
@@ -52,8 +52,10 @@ class Norm {
       z = affine(fma(x(at) - of_member(Slot::center, at), of_member(Slot::scale, at),
                      of_member(Slot::offset, at)),
                  at);
-    } else {
+    } else if (op_ == Op::rms_norm) {
       z = affine(normalized(at), at);
+    } else {
+      z = kept_or(decay(of_member(Slot::center, at) - x(at)), at) * of_member(Slot::scale, at);
     }
     sweep_.map(sweep_.activate(z, at).value, sweep_.dtype);
   }
@@ -86,7 +88,8 @@ class Norm {
     const Place at = sweep_.here();
     Expr dx = direct(at);
     if (subtracts_mean(op_)) dx -= of_member(Slot::correction, at);
-    dx = fma(normalized(at), of_member(Slot::correction + 1, at) * -1.0F, dx);
+    dx = fma(op_ == Op::softmax ? kept_or(normalized(at), at) : normalized(at),
+             of_member(Slot::correction + 1, at) * -1.0F, dx);
     // In inference nothing passes through the statistics, and all that is left is to round.
     if (op_ == Op::batch_norm && sweep_.dtype != DType::f32)
       dx = if_else(sweep_.tensor(Slot::x, sweep_.dtype).is_present(), dx, direct(at));
@@ -120,6 +123,16 @@ class Norm {
     return (op_ == Op::softmax ? decay(center - x(at)) : x(at) - center) * scale;
   }
 
+  // Softmax's exponentials cost as much as an activation. Where the runtime has room for them in
+  // the cache, one sweep keeps them for the next.
+  [[nodiscard]] Expr keep(const Expr& value, const Place& at) const {
+    return sweep_.tensor(Slot::saved, DType::f32).also_store(sweep_.index(at), value, value);
+  }
+  [[nodiscard]] Expr kept_or(const Expr& value, const Place& at) const {
+    const Operand& kept = sweep_.tensor(Slot::saved, DType::f32);
+    return if_else(kept.is_present(), kept.load(sweep_.index(at)), value);
+  }
+
   Expr affine(const Expr& normal, const Place& at) {
     return op_ == Op::softmax ? normal : fma(normal, weight(at), bias(at));
   }
@@ -130,8 +143,10 @@ class Norm {
     const Expr dy = sweep_.load(Slot::dy, at);
     const Activated activated = sweep_.activate(affine(normal, at), at);
     const Expr dz = dy * activated.slope;
-    std::vector<Expr> terms{dz * normal};
-    if (op_ != Op::softmax)
+    std::vector<Expr> terms;
+    if (op_ == Op::softmax)
+      terms = {dz * keep(normal, at)};
+    else
       terms = {dz * (of_member(Slot::scale, at) * weight(at)), dz, dz * normal};
     for (const Expr& slope : activated.parameter_slopes) {
       if (of_parameters) terms.push_back(dy * slope);

@@ -103,7 +103,9 @@ Space sweep_space(const KernelKey& key) {
                       (key.pass == Pass::backward && !is_norm(key.op));
   Space space;
   // With sums, the width of a row's vector is part of the algorithm.
-  if (is_map || key.form == Form::columns) space.knobs.push_back({"vectors", {1, 2, 4, 8}, 2});
+  if (is_map || key.form == Form::columns)
+    space.knobs.push_back(
+        {"vectors", {1, 2, 4, 8}, is_norm(key.op) && key.pass == Pass::forward ? 4 : 2});
   if (key.form == Form::columns) {
     if (!is_norm(key.op))
       space.knobs.push_back({"ahead", {0, 1, 2}, key.shape_class == ShapeClass::streaming ? 1 : 0});

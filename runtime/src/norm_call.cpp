@@ -114,6 +114,9 @@ void NormCall::forward(const NormShape& shape, const NormOperands& given,
   const bool is_short = shape_.terms() * kRowsPerChunk <= 4 * kChunkElements;
 
   for_each_chunk(is_short ? kRowsPerChunk : 1, [&](NormChunk& chunk) {
+    // Only with one block to a row is its pivot the row's maximum.
+    if (shape.op == Op::softmax) chunk.keep_exponentials(moments.span());
+
     // Running statistics are the moments of one term. With no terms, all count as 0.
     std::array<Cells, 3> sums{};
     if (!given.measures) sums = {running[0], {}, running[1]};
@@ -196,6 +199,7 @@ void NormCall::backward(const NormShape& shape, const NormOperands& given,
   }
 
   const auto stages = [&](NormChunk& chunk) {
+    if (op == Op::softmax) chunk.keep_exponentials();
     const Cells rstd = chunk.statistics(scale);
     const std::array saved{
         center == nullptr ? Cells{} : chunk.spread(spread, chunk.statistics(center)),

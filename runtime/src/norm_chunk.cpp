@@ -33,6 +33,15 @@ Cells NormChunk::take_sums(const NormStage& stage) {
   return {scratch_.take(chunk_.images * blocks * chunk_.members), chunk_, blocks};
 }
 
+void NormChunk::keep_exponentials(std::int64_t widest) {
+  const std::int64_t size = chunk_.members * shape_.width;
+  const bool fits = !context_.device && size <= 4 * kChunkElements &&
+                    shape_.width <= std::min(widest, context_.piece_limit);
+  const Matrix room =
+      fits ? Matrix::dense(scratch_.take(size), chunk_.members, shape_.width) : Matrix{};
+  describe(arguments[Slot::saved], room, {0, 0, room.rows, room.width});
+}
+
 Cells NormChunk::statistics(float* saved) {
   if (saved != nullptr) return {saved, {0, shape_.sets(), 0, shape_.groups}};
   return {scratch_.take(groups_.images * groups_.members), groups_};

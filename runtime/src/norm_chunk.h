@@ -47,6 +47,9 @@ class NormChunk {
   /// Room for a partial sum of each block that `stage` makes.
   Cells take_sums(const NormStage& stage);
 
+  /// Lets softmax's sweeps share their exponentials, if the chunk is small and rows are not wider.
+  void keep_exponentials(std::int64_t widest = INT64_MAX);
+
   /// A value for each statistic, in the caller's memory or, if that is null, in scratch.
   Cells statistics(float* saved = nullptr);
 
