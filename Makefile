@@ -6,7 +6,7 @@ JOBS ?= $(shell nproc)
 CMAKE := "$(TOOLS)/cmake"
 BUILD := $(CMAKE) --build --parallel $(JOBS) --preset
 
-.PHONY: build test quickstart bench smollm2 cuda-bundle lint configure library clean
+.PHONY: build test test-target runner quickstart bench smollm2 cuda-bundle lint configure library clean
 .NOTPARALLEL:
 
 build: configure  ## Build the command, build/bin/lull
@@ -17,8 +17,14 @@ test: configure  ## Build and run the tests
 	$(BUILD) tests
 	"$(TOOLS)/ctest" --preset default --parallel $(JOBS)
 
+test-target: build  ## Test TARGET, under qemu if need be. SAMPLE=1 takes a subset that covers every operation
+	scripts/cross test "$(TARGET)"
+
+runner: configure  ## Build lull-runner for TARGET's kind of CPU
+	scripts/cross runner "$(TARGET)"
+
 quickstart: build  ## Tune briefly, emit a library, link an example to it, and compare with oneDNN
-	build/bin/lull tune --workload examples/quickstart/workload.csv --budget 45s --out build/tuned
+	build/bin/lull tune --workload examples/quickstart/workload.csv --budget 45s --out build/tuned --log build/quickstart.log
 	$(BUILD) bench
 	$(CMAKE) -S examples/quickstart -B build/quickstart -G Ninja -DCMAKE_PREFIX_PATH="$(CURDIR)/build/library"
 	$(CMAKE) --build build/quickstart

@@ -1,15 +1,10 @@
-// Tuning on a machine that has no Halide and cannot be reached: every candidate travels compiled.
 #pragma once
 
 #include "tune.h"
 
 namespace lull::autotune {
 
-/// Writes the runner, the candidates and requests.jsonl into `directory`. There,
-/// `./lull-runner < requests.jsonl > answers.jsonl` checks and times them.
+/// Writes a folder that races the candidates on a machine with no Halide, and prints a log.
 void write_bundle(const TuneOptions& options, const emit::Path& directory);
-
-/// Saves the winners among the runner's answers.
-void read_answers(const TuneOptions& options, const emit::Path& answers);
 
 }  // namespace lull::autotune

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "emit/tuned.h"
+#include "testbed.h"
 
 namespace lull::autotune {
 
 struct CompareOptions {
-  generators::Target target;
-  generators::CatalogEntry kernel;
+  Venue venue;
+  CatalogEntry kernel;
   std::vector<std::string> shapes;
-  std::vector<std::string> schedules;  // "default", "tuned", a file of tuned schedules, or knobs
-  int threads;
+  /// "default", "tuned", "unfused", an autoscheduler, "all", a file of tuned schedules, or knobs.
+  std::vector<std::string> schedules;
   int groups;  // for group norm
 };
 

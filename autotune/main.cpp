@@ -4,10 +4,14 @@
 
 #include <CLI/CLI.hpp>
 
+#include "assembly.h"
 #include "bundle.h"
 #include "compare.h"
 #include "emit/library.h"
+#include "estimate.h"
+#include "report/page.h"
 #include "tune.h"
+#include "winners.h"
 
 namespace lull::autotune {
 namespace {
@@ -44,46 +48,25 @@ class Commands {
     add_kernels_option(*generate);
     add_schedules_option(*generate);
 
-    CLI::App* tuning =
-        app.add_subcommand("tune", "Search for faster schedules on this machine")->callback([this] {
-          tune_workload();
-        });
-    tuning->add_option("--target", target_, "What to tune")->capture_default_str();
-    tuning
-        ->add_option("--workload", workloads_,
-                     "CSV files of shapes; the default has layers of real models")
-        ->check(CLI::ExistingFile);
-    tuning->add_option("--budget", budget_, "How long to search, as 90s, 10m or 2h")
-        ->transform(
-            CLI::AsNumberWithUnit(std::map<std::string, double>{{"s", 1}, {"m", 60}, {"h", 3600}}))
-        ->check(CLI::PositiveNumber)
-        ->capture_default_str();
-    add_threads_option(*tuning);
-    tuning->add_option("--log", log_, "Append a JSON line for each trial to this file");
-    tuning->add_option("--out", directory_,
-                       "The folder for the winners; the default is where generate looks");
-    tuning
-        ->add_option("--bundle", bundle_,
-                     "Time nothing, but write the candidates to this folder for another machine")
-        ->excludes(tuning
-                       ->add_option("--answers", answers_,
-                                    "Take the winners from what a bundle's runner printed")
-                       ->check(CLI::ExistingFile));
-    add_kernels_option(*tuning);
+    add_tune(app);
+    add_compare(app);
 
-    CLI::App* comparing =
-        app.add_subcommand("compare", "Race schedules of one kernel")->callback([this] {
-          compare_schedules();
+    CLI::App* report =
+        app.add_subcommand("report", "Write one HTML page about tuning logs")->callback([this] {
+          emit::replace_file(page_, report_on(read_logs(logs_)));
         });
-    comparing->add_option("kernel", kernel_, "A name from lull list")->required();
-    comparing->add_option("--shape", shapes_, "As 250x1024; for a product, rows x in x out")
-        ->required();
-    comparing
-        ->add_option("--schedule", field_, "default, tuned, a file, or knobs as rows=8,panels=3")
-        ->capture_default_str();
-    comparing->add_option("--target", target_, "What to compile for")->capture_default_str();
-    comparing->add_option("--groups", groups_, "For group_norm")->capture_default_str();
-    add_threads_option(*comparing);
+    report->add_option("logs", logs_, "What lull tune or a bundle wrote")
+        ->required()
+        ->check(CLI::ExistingFile);
+    report->add_option("--html", page_, "The file to write")
+        ->required()
+        ->check(CLI::Validator(
+            [this](const std::string& file) {
+              std::error_code absent;
+              const auto is_it = [&](const Path& log) { return equivalent(log, file, absent); };
+              return std::ranges::any_of(logs_, is_it) ? "it is one of the logs" : "";
+            },
+            ""));
 
     CLI::App* show = app.add_subcommand("show", "Print a kernel's schedule, loop nest or assembly")
                          ->callback([this] { show_kernel(); });
@@ -95,6 +78,59 @@ class Commands {
   }
 
  private:
+  void add_tune(CLI::App& app) {
+    CLI::App* command = app.add_subcommand("tune", "Search for faster schedules")->callback([this] {
+      tune_workload();
+    });
+    add_venue_options(*command);
+    command
+        ->add_option("--workload", workloads_,
+                     "CSV files of shapes; the default has layers of real models")
+        ->check(CLI::ExistingFile);
+    add_kernels_option(*command);
+    command->add_option("--budget", budget_, "How long to take, as 90s, 10m or 2h")
+        ->transform(
+            CLI::AsNumberWithUnit(std::map<std::string, double>{{"s", 1}, {"m", 60}, {"h", 3600}}))
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
+    command->add_option("--log", log_,
+                        "Where to add trials, and go on from; the default is in the cache");
+    command->add_option("--out", directory_,
+                        "The folder for the winners; the default is where generate looks");
+    command
+        ->add_option("--part", part_,
+                     "I/N: be job I of N, from 1, and leave the winners in the log")
+        ->delimiter('/');
+
+    CLI::App* instead = command->add_option_group("Instead of timing");
+    instead->add_option("--from", logs_, "Take the winners from the logs of jobs or bundles")
+        ->check(CLI::ExistingFile);
+    instead->add_option("--bundle", bundle_,
+                        "Write a folder that does the timing on another machine");
+    instead->add_option("--estimate", modelled_cpu_,
+                        "Rank with llvm-mca's model of this CPU, as neoverse-n1");
+    instead->require_option(0, 1);
+  }
+
+  void add_compare(CLI::App& app) {
+    CLI::App* command =
+        app.add_subcommand("compare", "Race schedules of one kernel")->callback([this] {
+          compare({venue(), generators::find_kernel(kernel_), shapes_, field_, groups_});
+        });
+    command->add_option("kernel", kernel_, "A name from lull list")->required();
+    command->add_option("--shape", shapes_, "As 250x1024; for a product, rows x in x out")
+        ->required();
+    command
+        ->add_option("--schedule", field_,
+                     "default, tuned, unfused, Adams2019, Mullapudi2016, Li2018, all of those, a "
+                     "file, or knobs as rows=8,panels=3")
+        ->capture_default_str();
+    command->add_option("--groups", groups_, "For group_norm")
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
+    add_venue_options(*command);
+  }
+
   void add_kernels_option(CLI::App& command) {
     command
         .add_option("--kernels", patterns_,
@@ -102,10 +138,23 @@ class Commands {
         ->delimiter(',');
   }
 
-  void add_threads_option(CLI::App& command) {
+  void add_venue_options(CLI::App& command) {
+    command.add_option("--target", target_, "What to compile for")->capture_default_str();
     command.add_option("--threads", threads_, "How many threads a timed call gets")
         ->check(CLI::Range(1, 1024))
         ->capture_default_str();
+    command.add_option(
+        "--run-with", run_with_,
+        "Time on another machine, through a command such as 'ssh host' or 'adb shell'");
+    command
+        .add_option("--runner", runner_,
+                    "A lull-runner built for that machine, if its CPU is of another kind")
+        ->check(CLI::ExistingFile);
+    command.add_option("--cxx", compiler_, "The C++ compiler for the target's system");
+  }
+
+  [[nodiscard]] Venue venue() const {
+    return {find_target(target_), threads_, run_with_, runner_, compiler_};
   }
 
   void add_schedules_option(CLI::App& command) {
@@ -120,7 +169,7 @@ class Commands {
   static void list_targets() {
     const std::string host = find_target("host").name;
     for (const generators::Target& target : generators::known_targets()) {
-      fmt::print("{:<10}{:<11}{}\n", target.name,
+      fmt::print("{:<16}{:<11}{}\n", target.name,
                  target.name == host  ? "host"
                  : target.runs_here() ? "runs here"
                                       : "-",
@@ -146,31 +195,37 @@ class Commands {
   void tune_workload() const {
     // Tuned on real layers alone, a class would suit only the one or two that fall into it.
     const std::vector usual{emit::data_path("workloads.csv"), emit::data_path("class_shapes.csv")};
-    const TuneOptions options{.target = find_target(target_),
-                              .workloads = workloads_.empty() ? usual : workloads_,
-                              .kernels = patterns_.empty() ? generators::catalog() : kernels(),
-                              .seconds = budget_,
-                              .threads = threads_,
-                              .log = log_,
-                              .directory = if_given(directory_).value_or(emit::data_path("tuned"))};
-    if (!bundle_.empty()) {
+    const auto [job, jobs] = part_;
+    if (job < 1 || job > jobs)
+      throw std::invalid_argument(
+          fmt::format("--part: expected I/N with I from 1 to N, got {}/{}", job, jobs));
+    if (log_.empty()) create_directories(emit::cache_directory());
+    const TuneOptions options{
+        .venue = venue(),
+        .workloads = workloads_.empty() ? usual : workloads_,
+        .kernels = patterns_.empty() ? generators::catalog() : kernels(),
+        .part = {job - 1, jobs},
+        .seconds = budget_,
+        .log = if_given(log_).value_or(emit::cache_directory() / "tuning.log"),
+        .directory = if_given(directory_).value_or(emit::data_path("tuned"))};
+    if (!logs_.empty()) {
+      save_winners_of(logs_, options.directory);
+    } else if (!bundle_.empty()) {
       write_bundle(options, bundle_);
-    } else if (!answers_.empty()) {
-      read_answers(options, answers_);
+    } else if (!modelled_cpu_.empty()) {
+      estimate(options, modelled_cpu_);
     } else {
       tune(options);
     }
   }
 
-  void compare_schedules() const {
-    compare({find_target(target_), generators::find_kernel(kernel_), shapes_, field_, threads_,
-             groups_});
-  }
-
   void show_kernel() const {
     const generators::CatalogEntry& kernel = generators::find_kernel(kernel_);
     const generators::Target target = find_target(target_);
-    const auto [knobs, origin] =
+    if (!kernel.exists_on(target))
+      throw std::invalid_argument(
+          fmt::format("{} has no kernel {}; see lull list", target.name, kernel.name));
+    const auto [knobs, origin, code] =
         emit::TunedSchedules(if_given(schedules_)).find(kernel.key, target);
     if (!loops_ && !assembly_) {
       fmt::print("{} on {}, from {}\n", kernel.name, target.name, origin);
@@ -180,19 +235,16 @@ class Commands {
       }
       return;
     }
-    create_directories(emit::cache_directory());
-    const Path file = emit::temporary_beside(emit::cache_directory() / "shown");
-    generators::compile({kernel.key, target.halide, knobs, emit::symbol_name(kernel, target)},
-                        loops_ ? generators::Artifact::loop_nest : generators::Artifact::assembly,
-                        file);
-    fmt::print("{}", emit::read_file(file));
-    remove(file);
+    fmt::print("{}", listing_of(kernel, target, knobs,
+                                loops_ ? generators::Artifact::loop_nest
+                                       : generators::Artifact::assembly));
   }
 
   std::vector<std::string> targets_{"host"}, field_{"default", "tuned"}, patterns_, shapes_;
-  std::string target_ = "host", kernel_, compiler_;
-  Path directory_, schedules_, log_, bundle_, answers_;
-  std::vector<Path> workloads_;
+  std::string target_ = "host", kernel_, compiler_, run_with_, modelled_cpu_;
+  Path directory_, schedules_, log_, bundle_, runner_, page_;
+  std::vector<Path> workloads_, logs_;
+  std::pair<int, int> part_{1, 1};
   double budget_ = 60;
   int threads_ = 1, groups_ = 32;
   bool loops_ = false, assembly_ = false;

@@ -1,34 +1,43 @@
 #pragma once
 
-#include <optional>
+#include <deque>
 #include <random>
-#include <set>
 
 #include "schedules/knobs.h"
 
 namespace lull::autotune {
 
-/// Proposes schedules from a space: the default, some random samples, then the neighbours of the
-/// best so far. It never proposes one twice, or one that breaks a constraint.
+/// Proposes schedules from a space: random samples, and between them the neighbours of the best so
+/// far. It never proposes one that was recorded, or one that breaks a constraint.
 class Search {
  public:
-  Search(generators::Space space, const generators::Knobs& incumbent);
+  explicit Search(generators::Space space);
 
-  /// Nothing once the space is used up.
-  std::optional<generators::Knobs> propose();
+  /// Makes `schedule` the next proposal, if it is still untried.
+  void start_from(const generators::Knobs& schedule);
 
-  /// `cost` is the time relative to the incumbent's.
-  void record(const generators::Knobs& schedule, double cost) { ranking_.emplace(cost, schedule); }
+  /// Up to `count` different ones.
+  std::vector<generators::Knobs> propose(int count);
 
-  /// Up to `count` that beat the incumbent, best first.
-  [[nodiscard]] std::vector<generators::Knobs> finalists(std::size_t count) const;
+  /// `cost` is the time relative to the default's, or infinite. A later record replaces an earlier.
+  void record(const generators::Knobs& schedule, double cost);
+
+  [[nodiscard]] bool is_exhausted() const { return untried_.empty(); }
+  [[nodiscard]] generators::Knobs best() const { return leaders(1).front(); }
+
+  /// The `count` with the lowest costs, best first. The default is among the candidates for them.
+  [[nodiscard]] std::vector<generators::Knobs> leaders(std::size_t count) const;
 
  private:
-  [[nodiscard]] int distance_from_best(const generators::Knobs& schedule) const;
+  using Point = std::vector<int>;  // for each knob, the position of its value
+
+  [[nodiscard]] Point point_of(const generators::Knobs& schedule) const;
+  [[nodiscard]] generators::Knobs schedule_at(const Point& point) const;
+  [[nodiscard]] int distance(const Point& a, const Point& b) const;
 
   generators::Space space_;
-  std::vector<generators::Knobs> untried_;  // shuffled, with the default first
-  std::set<std::pair<double, generators::Knobs>> ranking_;
+  std::deque<Point> untried_;  // shuffled
+  std::map<generators::Knobs, double> costs_;
   int proposed_ = 0;
 };
 

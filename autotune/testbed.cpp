@@ -1,114 +1,151 @@
 #include "testbed.h"
 
+#include <fmt/format.h>
+
+#include "work.h"
+
 namespace lull::autotune {
+namespace {
 
-Testbed::Testbed(generators::Target target, emit::TunedSchedules schedules, int threads)
-    : target_(std::move(target)),
+Venue with_runner(Venue venue) {
+  if (venue.runner.empty()) venue.runner = emit::program_path("lull-runner");
+  if (venue.compiler.empty()) venue.compiler = venue.target.default_compiler();
+  return venue;
+}
+
+}  // namespace
+
+Testbed::Testbed(const Venue& venue, emit::TunedSchedules schedules)
+    : venue_(with_runner(venue)),
       schedules_(std::move(schedules)),
-      threads_(threads),
-      toolchain_(target_.default_compiler()) {}
+      link_(venue_.runner, venue_.run_with),
+      planner_(emit::program_path("lull-runner")) {}
 
-Answer Testbed::ask(const Request& request) {
-  constexpr double kDeadline = 120;
-  if (!runner_) {
-    runner_ = std::make_unique<harness::Process>(
-        [] { harness::execute({emit::program_path("lull-runner")}); },
-        /*with_errors=*/false);
+const Machine& Testbed::identify() {
+  if (venue_.run_with.empty() && !target().runs_here()) {
+    throw std::runtime_error(
+        "this machine cannot run " + target().name +
+        ", so it cannot time it; see --run-with, and lull tune --bundle or --estimate");
   }
-  Answer answer;
-  try {
-    answer = nlohmann::json::parse(
-        runner_->ask(nlohmann::json(request).dump(), request.seconds + kDeadline));
-  } catch (const harness::ProcessError& error) {
-    answer.error = std::string("the runner ") + error.what();
-  }
-  if (answer.error.empty()) return answer;
-  runner_.reset();  // a wrong kernel may have written anywhere
-  throw Rejected(answer.error);
+  return machine_ = link_.identify(target().name, target().cpu_features, venue_.threads);
 }
 
-std::string Testbed::machine() {
-  if (!target_.runs_here()) {
-    throw std::runtime_error("this machine cannot run " + target_.name +
-                             ", so it cannot time it; see lull tune --bundle");
+const std::map<std::string, Sizes>& Testbed::kernels_used_by(const Call& call, bool is_unfused) {
+  constexpr double kPatience = 120;
+  if (const auto found = plans_.find({call, is_unfused}); found != plans_.end())
+    return found->second;
+  std::map<std::string, Sizes> kernels;
+  const Request request{.task = Task::plan,
+                        .target = target().name,
+                        .call = call,
+                        .is_unfused = is_unfused,
+                        .patience = kPatience};
+  for (const auto& [name, sizes] : planner_.ask(request).kernels) {
+    const CatalogEntry* entry = detail::find_or_general(
+        harness::parse_key(name).value(), [&](const detail::KernelKey& key) {
+          const CatalogEntry* found = generators::find_kernel(key);
+          return found != nullptr && found->exists_on(target()) ? found : nullptr;
+        });
+    if (entry == nullptr) throw std::runtime_error(target().name + " has no kernel " + name);
+    kernels[entry->name] = sizes;
   }
-  return emit::file_name_for(
-      ask({.task = Task::identify, .target = target_.name, .call = {}}).machine);
+  return plans_[{call, is_unfused}] = kernels;
 }
 
-const std::vector<std::string>& Testbed::kernels_used_by(const Call& call) {
-  if (!plans_.contains(call)) {
-    Request request{.task = Task::plan, .target = target_.name, .call = call, .threads = threads_};
-    request.call.memory = harness::Memory::untouched;
-    std::vector<std::string> names = ask(request).kernels;
-    for (std::string& name : names) {
-      const auto exists = [&](const CatalogEntry& entry) {
-        return entry.name == name && entry.exists_on(target_);
-      };
-      if (std::ranges::none_of(generators::catalog(), exists))
-        name.replace(name.rfind('.'), name.size(), ".general");
-      if (std::ranges::none_of(generators::catalog(), exists))
-        throw std::runtime_error(target_.name + " has no kernel " + name);
-    }
-    std::ranges::sort(names);
-    names.erase(std::ranges::unique(names).begin(), names.end());
-    plans_[call] = names;
-  }
-  return plans_.at(call);
-}
-
-void Testbed::compile(const CatalogEntry& kernel, const std::vector<Knobs>& candidates) {
+std::vector<Candidate> Testbed::make(
+    const std::vector<std::pair<const CatalogEntry*, emit::Recipe>>& recipes) {
+  constexpr double kSecondsEach = 60;
+  if (!toolchain_) toolchain_.emplace(venue_.compiler);
   std::vector<emit::Cached> libraries;
-  libraries.reserve(candidates.size());
-  for (const Knobs& knobs : candidates)
-    libraries.push_back(toolchain_.loadable_kernel(kernel, target_, knobs));
-  failures_.merge(emit::try_to_make(libraries, /*show_progress=*/false));
-}
+  libraries.reserve(recipes.size());
+  for (const auto& [kernel, recipe] : recipes)
+    libraries.push_back(toolchain_->loadable_kernel(*kernel, target(), recipe));
+  auto faults = emit::try_to_make(libraries, /*show_progress=*/false, kSecondsEach, link_.deadline);
+  if (link_.deadline.has_passed()) throw OutOfTime();
+  // That would be logged as the candidates' fault, and they would never be tried again.
+  constexpr std::uintmax_t kRoom = 16 << 20;
+  if (!faults.empty() && space(emit::cache_directory()).available < kRoom)
+    throw std::runtime_error("the disk of " + emit::cache_directory().string() + " is full");
 
-Loadable Testbed::loadable(const CatalogEntry& kernel, const Knobs& knobs) {
-  const emit::Path file = toolchain_.loadable_kernel(kernel, target_, knobs).path;
-  if (!failures_.contains(file)) compile(kernel, {knobs});
-  if (failures_.contains(file)) throw Rejected(failures_.at(file));
-  return {
-      kernel.name,      generators::to_string(knobs),     file, emit::symbol_name(kernel, target_),
-      kernel.signature, generators::prefers_cublas(knobs)};
-}
-
-Request Testbed::request(Task task, const CatalogEntry& kernel,
-                         const std::vector<Knobs>& candidates, const Call& call) {
-  Request request{.task = task, .target = target_.name, .call = call, .threads = threads_};
-  if (target_.is_gpu()) request.call.memory = harness::Memory::cuda;
-  for (const std::string& name : kernels_used_by(call)) {
-    const CatalogEntry& needed = generators::find_kernel(name);
-    request.kernels.push_back(loadable(needed, incumbent(needed)));
+  std::vector<Candidate> candidates;
+  for (auto library = libraries.begin(); const auto& [kernel, recipe] : recipes) {
+    const emit::Path& file = library++->path;
+    candidates.push_back({recipe.knobs,
+                          {kernel->name, file, emit::symbol_name(*kernel, target()),
+                           kernel->signature, generators::prefers_cublas(recipe.knobs)},
+                          faults.contains(file) ? "" : emit::code_hash(file),
+                          faults.contains(file) ? "it did not compile: " + faults.at(file) : ""});
   }
-  for (const Knobs& knobs : candidates) request.variants.push_back(loadable(kernel, knobs));
-  return request;
+  return candidates;
 }
 
-Request Testbed::check_request(const CatalogEntry& kernel, const Knobs& candidate,
-                               const Call& call) {
-  return request(
-      Task::check, kernel,
-      target_.is_gpu() ? std::vector{candidate} : std::vector{candidate, incumbent(kernel)}, call);
+std::vector<Candidate> Testbed::compile(const CatalogEntry& kernel,
+                                        const std::vector<Knobs>& schedules) {
+  std::vector<std::pair<const CatalogEntry*, emit::Recipe>> recipes;
+  recipes.reserve(schedules.size());
+  for (const Knobs& knobs : schedules) recipes.emplace_back(&kernel, emit::Recipe{knobs});
+  return make(recipes);
 }
 
-Request Testbed::time_request(const CatalogEntry& kernel, const std::vector<Knobs>& candidates,
-                              const Call& call, int rounds, double seconds) {
-  Request timing = request(Task::time, kernel, candidates, call);
-  timing.rounds = rounds;
-  timing.seconds = seconds;
-  return timing;
+Candidate Testbed::compile(const CatalogEntry& kernel,
+                           const generators::Autoschedule& autoschedule) {
+  return make({{&kernel, {{}, autoschedule}}}).front();
 }
 
-void Testbed::check(const CatalogEntry& kernel, const Knobs& candidate, const Call& call) {
-  ask(check_request(kernel, candidate, call));
+Course Testbed::course(const CatalogEntry& kernel, const Call& call, bool is_unfused) {
+  const Work work = work_of(kernel.key, call);
+  // Making and checking the operands takes far longer than the call, and the machine may be slow.
+  Course course{call, {}, /*patience=*/15 + 2000 * work.rough_seconds()};
+  course.timing = {.shape = call.shape_text(), .flops = work.flops, .bytes = work.bytes};
+  if (target().is_gpu()) course.call.memory = harness::Memory::cuda;
+
+  std::vector<std::pair<const CatalogEntry*, emit::Recipe>> recipes;
+  for (const auto& [name, sizes] : kernels_used_by(call, is_unfused)) {
+    const CatalogEntry& needed = generators::find_kernel(name);
+    recipes.emplace_back(&needed, emit::Recipe{incumbent(needed)});
+  }
+  for (const Candidate& needed : make(recipes)) {
+    if (!needed.fault.empty()) throw std::runtime_error(needed.fault);
+    course.kernels.push_back(needed.loadable);
+  }
+  return course;
 }
 
-std::vector<std::vector<double>> Testbed::time(const CatalogEntry& kernel,
-                                               const std::vector<Knobs>& candidates,
-                                               const Call& call, int rounds, double seconds) {
-  return ask(time_request(kernel, candidates, call, rounds, seconds)).seconds;
+Trial Testbed::header(const CatalogEntry& kernel,
+                      const std::vector<harness::Workload>& calls) const {
+  std::string text = emit::source_fingerprint(kernel.key, target());
+  for (const harness::Workload& row : calls)
+    text += fmt::format("{} {}\n", row.call.describe(), row.count);
+  return {.machine = machine_.model,
+          .target = target().name,
+          .threads = venue_.threads,
+          .limits = machine_.limits,
+          .kernel = kernel.name,
+          .fingerprint = emit::fingerprint(text)};
+}
+
+Experiment Testbed::experiment(const CatalogEntry& kernel,
+                               const std::vector<harness::Workload>& calls) {
+  const Knobs preset = generators::schedule_space(kernel.key, target().halide).defaults();
+  Experiment experiment{header(kernel, calls),
+                        target().cpu_features,
+                        {},
+                        compile(kernel, std::vector{preset}).front(),
+                        {}};
+  if (!experiment.preset.fault.empty()) throw std::runtime_error(experiment.preset.fault);
+
+  std::mt19937_64 random(1);
+  for (int tries = 0; experiment.courses.size() < 2 && tries < 50; ++tries) {
+    const Call call = harness::random_call_for(kernel.key, random, target().is_gpu());
+    if (kernels_used_by(call).contains(kernel.name))
+      experiment.courses.push_back(course(kernel, call));
+  }
+  for (const harness::Workload& row : calls) {
+    Course& timed = experiment.courses.emplace_back(course(kernel, row.call));
+    timed.is_timed = true;
+    timed.timing.count = row.count;
+  }
+  return experiment;
 }
 
 }  // namespace lull::autotune

@@ -1,62 +1,66 @@
-// The tuner's hands: compiles candidates, and has the runner check and time them.
+// Turns schedules and calls into what a runner can load and run.
 #pragma once
 
-#include <memory>
-
 #include "emit/objects.h"
-#include "process.h"
-#include "protocol.h"
+#include "referee.h"
+#include "workloads.h"
 
 namespace lull::autotune {
 
 using generators::CatalogEntry;
-using generators::Knobs;
 using harness::Call;
 
-/// A candidate that did not compile, crashed, hung or gave a wrong result.
-struct Rejected : std::runtime_error {
-  using std::runtime_error::runtime_error;
+/// What is timed, and where.
+struct Venue {
+  generators::Target target;
+  int threads = 1;
+  std::string run_with{};  // empty for this machine
+  emit::Path runner{};     // empty for the one built with this program
+  std::string compiler{};  // empty for the target's default
 };
 
 class Testbed {
  public:
-  Testbed(generators::Target target, emit::TunedSchedules schedules, int threads);
+  Testbed(const Venue& venue, emit::TunedSchedules schedules);
 
-  [[nodiscard]] const generators::Target& target() const { return target_; }
+  [[nodiscard]] const generators::Target& target() const { return venue_.target; }
+  [[nodiscard]] const emit::Path& runner() const { return venue_.runner; }
   [[nodiscard]] Knobs incumbent(const CatalogEntry& kernel) const {
-    return schedules_.find(kernel.key, target_).knobs;
+    return schedules_.find(kernel.key, target()).knobs;
   }
 
-  /// The model of the CPU or GPU that runs the target, as a file name. Throws if nothing here does.
-  std::string machine();
+  /// Learns of the machine that does the timing. Throws if it cannot run the target.
+  const Machine& identify();
 
-  const std::vector<std::string>& kernels_used_by(const Call& call);
+  /// By name, with what each is called with.
+  const std::map<std::string, Sizes>& kernels_used_by(const Call& call, bool is_unfused = false);
 
-  /// Compiles on all cores. Nothing is timed meanwhile. A failure shows when the candidate is used.
-  void compile(const CatalogEntry& kernel, const std::vector<Knobs>& candidates);
+  /// Compiles on all cores, and nothing is timed meanwhile. Throws OutOfTime.
+  std::vector<Candidate> compile(const CatalogEntry& kernel, const std::vector<Knobs>& schedules);
+  Candidate compile(const CatalogEntry& kernel, const generators::Autoschedule& autoschedule);
 
-  // These throw Rejected.
-  Request check_request(const CatalogEntry& kernel, const Knobs& candidate, const Call& call);
-  Request time_request(const CatalogEntry& kernel, const std::vector<Knobs>& candidates,
-                       const Call& call, int rounds, double seconds);
-  void check(const CatalogEntry& kernel, const Knobs& candidate, const Call& call);
-  std::vector<std::vector<double>> time(const CatalogEntry& kernel,
-                                        const std::vector<Knobs>& candidates, const Call& call,
-                                        int rounds, double seconds);
+  /// The call, with the incumbent schedules of all its kernels.
+  Course course(const CatalogEntry& kernel, const Call& call, bool is_unfused = false);
+
+  /// What trials of the kernel on these calls have in common.
+  [[nodiscard]] Trial header(const CatalogEntry& kernel,
+                             const std::vector<harness::Workload>& calls) const;
+
+  /// The calls, after two small ones with awkward sizes. It has no field yet.
+  Experiment experiment(const CatalogEntry& kernel, const std::vector<harness::Workload>& calls);
+
+  Link& link() { return link_; }
 
  private:
-  Loadable loadable(const CatalogEntry& kernel, const Knobs& knobs);
-  Request request(Task task, const CatalogEntry& kernel, const std::vector<Knobs>& candidates,
-                  const Call& call);
-  Answer ask(const Request& request);
+  std::vector<Candidate> make(
+      const std::vector<std::pair<const CatalogEntry*, emit::Recipe>>& recipes);
 
-  generators::Target target_;
+  Venue venue_;
   emit::TunedSchedules schedules_;
-  int threads_;
-  emit::Toolchain toolchain_;
-  std::unique_ptr<harness::Process> runner_;
-  std::map<Call, std::vector<std::string>> plans_;
-  std::map<emit::Path, std::string> failures_;
+  std::optional<emit::Toolchain> toolchain_;  // planning needs none
+  Link link_, planner_;
+  Machine machine_;
+  std::map<std::pair<Call, bool>, std::map<std::string, Sizes>> plans_;
 };
 
 }  // namespace lull::autotune

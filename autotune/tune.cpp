@@ -1,163 +1,214 @@
 #include "tune.h"
 
 #include <cmath>
-#include <fstream>
 
 #include "emit/progress.h"
-#include "plan.h"
 #include "search.h"
+#include "winners.h"
 
 namespace lull::autotune {
 namespace {
 
-using harness::Stopwatch;
+/// Less would go to compiling the call and racing, and leave nothing for the search.
+constexpr double kShortestTurn = 5;
+constexpr double kSearchShare = 0.8;  // of a turn; the rest is for the race
 
-/// More calls take longer to time, and more knobs longer to search.
-double weight_of(const Subject& subject) {
-  return static_cast<double>(subject.space.knobs.size() + 2) * std::sqrt(subject.calls.size());
-}
+/// A subject, with all that is known of its schedules.
+struct Study {
+  Study(Subject tuned, Trial common)
+      : subject(std::move(tuned)), header(std::move(common)), search(subject.space) {}
 
-emit::Path created(const emit::Path& directory) {
-  create_directories(directory);
-  return directory;
-}
+  void record(const Trial& trial) {
+    spent += trial.elapsed;
+    is_raced = trial.stage == Trial::kRace && (is_raced || trial.chosen);
+    if (trial.chosen) winner = trial;
+    if (trial.stage == Trial::kSearch) ++trials;
+    const bool is_timed = trial.outcome == Trial::kOk;
+    search.record(trial.schedule, is_timed ? trial.ratios().cost() : INFINITY);
+    if (is_timed && trial.schedule == search.best()) best = trial;
+  }
+
+  [[nodiscard]] bool is_done() const { return is_raced && search.is_exhausted(); }
+
+  /// Returns diminish, so the time that a subject deserves grows only with the root of its own.
+  [[nodiscard]] double weight() const {
+    return std::sqrt(subject.seconds) * static_cast<double>(subject.space.knobs.size());
+  }
+
+  Subject subject;
+  Trial header;
+  Search search;
+  std::optional<Trial> best{}, winner{};
+  double spent = 0;
+  int trials = 0;
+  bool is_raced = false;  // since the last trial of the search
+};
 
 class Tuner {
  public:
   explicit Tuner(const TuneOptions& options)
       : options_(options),
-        testbed_(options.target, emit::TunedSchedules(created(options.directory)), options.threads),
-        machine_(testbed_.machine()) {
-    if (!options.log.empty()) log_.open(options.log, std::ios::app);
-    if (!log_) throw std::runtime_error("cannot write " + options.log.string());
-  }
+        end_(options.seconds),
+        testbed_(options.venue, emit::TunedSchedules::with_folder(options.directory)) {}
 
   void run() {
-    const std::map<std::string, Subject> subjects =
-        find_subjects(testbed_, options_.workloads, options_.kernels);
-    double weight_left = 0;
-    for (const auto& [name, subject] : subjects) weight_left += weight_of(subject);
-    for (const auto& [name, subject] : subjects) {
-      const double share = (options_.seconds - watch_.seconds()) * weight_of(subject) / weight_left;
-      weight_left -= weight_of(subject);
-      const std::string outcome = share > 0 ? tune(name, subject, share) : "no time left";
-      progress_.clear();
-      fmt::print("{}: {}\n", name, outcome);
+    append_to_log(options_.log, {});  // a bad path should fail before the long part
+    testbed_.identify();
+    for (Subject& subject :
+         find_subjects(testbed_, options_.workloads, options_.kernels, options_.part)) {
+      const Trial header = testbed_.header(*subject.kernel, subject.calls);
+      studies_.emplace_back(std::move(subject), header);
     }
-    fmt::print("{} schedules improved; all are saved in {}\n", winners_,
-               options_.directory.string());
+    resume();
+
+    testbed_.link().deadline = end_;
+    try {
+      for (bool is_first = true; is_first || end_.left() > kShortestTurn / 2; is_first = false) {
+        if (!take_turn()) break;
+      }
+    } catch (
+        const OutOfTime&) {  // NOLINT(bugprone-empty-catch): all but the trial under way is logged
+    }
+    summarize();
   }
 
  private:
-  std::string tune(const std::string& name, const Subject& subject, double seconds) {
-    constexpr double kSearchShare = 0.8;  // the rest is for the race
-    const CatalogEntry& kernel = *subject.kernel;
-    const Knobs incumbent = testbed_.incumbent(kernel);
-    Search search(subject.space, incumbent);
-    int trials = 0;
-    for (const Stopwatch spent; spent.seconds() < kSearchShare * seconds;) {
-      std::vector<Knobs> batch;
-      for (std::optional<Knobs> next;
-           std::ssize(batch) < harness::core_count() && (next = search.propose());)
-        batch.push_back(*next);
-      if (batch.empty()) break;
-      testbed_.compile(kernel, batch);
-      for (const Knobs& candidate : batch) {
-        progress_.show(watch_.seconds() / options_.seconds, name);
-        if (const auto cost = trial(subject, incumbent, candidate)) search.record(candidate, *cost);
-        ++trials;
-      }
+  void resume() {
+    if (!is_regular_file(options_.log)) return;
+    int resumed = 0, stale = 0;
+    for (const Trial& trial : read_logs({options_.log})) {
+      const auto study = std::ranges::find_if(studies_, [&](const Study& candidate) {
+        const Trial& own = candidate.header;
+        return std::tie(own.machine, own.target, own.threads, own.kernel) ==
+               std::tie(trial.machine, trial.target, trial.threads, trial.kernel);
+      });
+      if (study == studies_.end()) continue;
+      const bool is_fresh = trial.fingerprint == study->header.fingerprint;
+      if (is_fresh) study->record(trial);
+      ++(is_fresh ? resumed : stale);
     }
-
-    const auto winner = race(subject, incumbent, search.finalists(3), (1 - kSearchShare) * seconds);
-    // An incumbent that held its place is saved too, or another machine's winner would displace it.
-    if (trials > 0)
-      save_winner(options_.directory, machine_, options_.target.name, name,
-                  winner ? winner->second : incumbent);
-    if (!winner)
-      return fmt::format("kept {} after {} trials", generators::to_string(incumbent), trials);
-    ++winners_;
-    return fmt::format("{:.2f}x with {} after {} trials", 1 / winner->first,
-                       generators::to_string(winner->second), trials);
+    if (resumed + stale > 0) {
+      fmt::print("{}: going on from {} trials, and leaving {} that ran on other sources or calls\n",
+                 options_.log.string(), resumed, stale);
+    }
+    for (const Study& study : studies_)
+      save(study);  // a kill may have come between logging and saving
   }
 
-  /// The candidate's cost, or nothing if it is rejected.
-  std::optional<double> trial(const Subject& subject, const Knobs& incumbent,
-                              const Knobs& candidate) {
-    constexpr double kHopeless = 1.25;
-    const CatalogEntry& kernel = *subject.kernel;
-    try {
-      for (const Call& call : awkward_calls(kernel, options_.target))
-        testbed_.check(kernel, candidate, call);
-      Ratios ratios;
-      for (const Call& call : subject.calls) {
-        const auto seconds =
-            testbed_.time(kernel, {incumbent, candidate}, call, /*rounds=*/7, /*seconds=*/0.03);
-        log(kernel, candidate, call, "ok", seconds[1]);
-        ratios.add(seconds[1], seconds[0]);
-        if (ratios.cost() > kHopeless) break;
+  /// Gives time to the study that has had the least for its weight. Returns false if all are done.
+  bool take_turn() {
+    std::vector<Study*> open;
+    double weight = 0, seconds = end_.left();
+    for (Study& study : studies_) {
+      if (study.is_done()) continue;
+      open.push_back(&study);
+      weight += study.weight();
+      seconds += study.spent;
+    }
+    if (open.empty()) return false;
+    const auto due = [&](const Study* study) {
+      return seconds * study->weight() / weight - study->spent;
+    };
+    Study& study = *std::ranges::max(open, {}, due);
+    const double turn = std::min(std::max(due(&study), kShortestTurn), end_.left());
+
+    const harness::Stopwatch watch;
+    const double before = study.spent;
+    Experiment experiment = testbed_.experiment(*study.subject.kernel, study.subject.calls);
+    search(study, experiment, harness::Deadline(kSearchShare * turn - watch.seconds()));
+    if (!study.is_raced) race(study, experiment, std::min((1 - kSearchShare) * turn, end_.left()));
+    study.spent = before + watch.seconds();
+    return true;
+  }
+
+  void search(Study& study, Experiment experiment, const harness::Deadline& end) {
+    experiment.header.stage = Trial::kSearch;
+    experiment.rounds = 7;
+    experiment.seconds = 0.025 * static_cast<double>(study.subject.calls.size());
+    study.search.start_from(testbed_.incumbent(*study.subject.kernel));
+    for (double pace = 0; end.left() > pace / 2 && !study.search.is_exhausted();) {
+      const harness::Stopwatch batch;
+      const std::vector<Candidate> candidates =
+          testbed_.compile(*study.subject.kernel, study.search.propose(harness::core_count()));
+      experiment.header.elapsed = batch.seconds() / static_cast<double>(candidates.size());
+      for (const Candidate& candidate : candidates) {
+        if (&candidate != candidates.data() && end.has_passed()) break;
+        progress_.show(1 - end_.left() / options_.seconds, study.subject.name);
+        set_cutoffs(experiment, study);
+        experiment.field = {candidate};
+        record(study, judge(testbed_.link(), experiment));
       }
-      return ratios.cost();
-    } catch (const Rejected& rejection) {
-      reject(kernel, candidate, rejection);
-      return std::nullopt;
+      pace = batch.seconds();
+    }
+  }
+
+  /// A candidate well behind the best on the small calls is spared the large ones.
+  static void set_cutoffs(Experiment& experiment, const Study& study) {
+    constexpr double kHopeless = 1.25;
+    std::size_t calls = 0;
+    for (Course& course : std::span(experiment.courses).first(experiment.courses.size() - 1)) {
+      if (!course.is_timed || !study.best) continue;
+      // Counted calls matter by their time, which the small ones have little of.
+      if (course.timing.count == 0) course.cutoff = kHopeless * study.best->ratios(++calls).cost();
     }
   }
 
   /// Times the finalists afresh, since the best of many trials was partly lucky.
-  std::optional<std::pair<double, Knobs>> race(const Subject& subject, const Knobs& incumbent,
-                                               std::vector<Knobs> field, double seconds) {
-    if (field.empty()) return std::nullopt;
-    std::vector<Ratios> ratios(field.size());
-    field.push_back(incumbent);
-    for (const Call& call : subject.calls) {
-      const auto times = testbed_.time(*subject.kernel, field, call, /*rounds=*/41,
-                                       0.5 * seconds / static_cast<double>(subject.calls.size()));
-      for (std::size_t i = 0; i < ratios.size(); ++i) ratios[i].add(times[i], times.back());
-    }
-    const auto best = std::ranges::min_element(ratios, {}, &Ratios::cost);
-    if (!best->is_a_win()) return std::nullopt;
-    const Knobs& winner = field[best - ratios.begin()];
-    try {
-      for (const Call& call : subject.calls) testbed_.check(*subject.kernel, winner, call);
-    } catch (const Rejected& rejection) {
-      reject(*subject.kernel, winner, rejection);
-      return std::nullopt;
-    }
-    return std::pair(best->cost(), winner);
+  void race(Study& study, Experiment experiment, double seconds) {
+    const std::size_t finalists = seconds > 5 ? 8 : 3;
+    std::vector<Knobs> field{study.winner ? study.winner->schedule
+                                          : testbed_.incumbent(*study.subject.kernel)};
+    std::vector<Knobs> others = study.search.leaders(finalists);
+    others.push_back(experiment.preset.schedule);
+    std::ranges::copy_if(others, std::back_inserter(field),
+                         [&](const Knobs& knobs) { return std::ranges::count(field, knobs) == 0; });
+
+    experiment.header.stage = Trial::kRace;
+    experiment.field = testbed_.compile(*study.subject.kernel, field);
+    experiment.rounds = 151;
+    experiment.seconds = 0.6 * seconds;
+    record(study, judge(testbed_.link(), experiment));
+    study.is_raced = true;
+    save(study);
   }
 
-  void reject(const CatalogEntry& kernel, const Knobs& candidate, const Rejected& rejection) {
+  void record(Study& study, const std::vector<Trial>& trials) {
+    append_to_log(options_.log, trials);
+    for (const Trial& trial : trials) {
+      study.record(trial);
+      if (trial.is_right()) continue;
+      progress_.clear();
+      fmt::print(stderr, "lull: skipping {} for {}: {}\n", generators::to_string(trial.schedule),
+                 trial.kernel, trial.outcome);
+    }
+  }
+
+  void save(const Study& study) const {
+    if (study.winner && options_.part.count == 1) save_winner(options_.directory, *study.winner);
+  }
+
+  void summarize() {
     progress_.clear();
-    fmt::print(stderr, "lull: skipping {} for {}: {}\n", generators::to_string(candidate),
-               kernel.name, rejection.what());
-    log(kernel, candidate, {}, rejection.what(), {});
-  }
-
-  void log(const CatalogEntry& kernel, const Knobs& schedule, const Call& call,
-           const std::string& outcome, const std::vector<double>& seconds) {
-    if (!log_.is_open()) return;
-    const nlohmann::json line{{"format", 1},
-                              {"machine", machine_},
-                              {"target", options_.target.name},
-                              {"kernel", kernel.name},
-                              {"schedule", schedule},
-                              {"shape", call.shape},
-                              {"threads", options_.threads},
-                              {"outcome", outcome},
-                              {"seconds", seconds}};
-    log_ << line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n'
-         << std::flush;
-    if (!log_) throw std::runtime_error("cannot write " + options_.log.string());
+    int unfinished = 0;
+    for (const Study& study : studies_) {
+      unfinished += static_cast<int>(!study.winner);
+      if (study.winner)
+        fmt::print("{}: {}, after {} trials\n", study.subject.name, describe_gain(*study.winner),
+                   study.trials);
+    }
+    if (unfinished > 0)
+      fmt::print("The budget did not reach {} of {} schedules. Run this again to go on.\n",
+                 unfinished, studies_.size());
+    if (options_.part.count == 1)
+      fmt::print("The winners are in {}. ", options_.directory.string());
+    fmt::print("The log is {}.\n", options_.log.string());
   }
 
   const TuneOptions& options_;
+  const harness::Deadline end_;
   Testbed testbed_;
-  const std::string machine_;
-  std::ofstream log_;
+  std::vector<Study> studies_;
   emit::Progress progress_{"tuning"};
-  Stopwatch watch_;
-  int winners_ = 0;
 };
 
 }  // namespace

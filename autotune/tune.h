@@ -1,20 +1,21 @@
 #pragma once
 
-#include "emit/tuned.h"
+#include "subjects.h"
 
 namespace lull::autotune {
 
 struct TuneOptions {
-  generators::Target target;
+  Venue venue;
   std::vector<emit::Path> workloads;
-  std::vector<generators::CatalogEntry> kernels;  // only these are tuned
+  std::vector<CatalogEntry> kernels;  // only these are tuned
+  Part part;
   double seconds;
-  int threads;
-  emit::Path log;  // empty for none
+  emit::Path log;
   emit::Path directory;
 };
 
-/// Tunes the schedules that the workload uses, and saves each winner as soon as it is known.
+/// Tunes the schedules that the workload uses, going on from what the log holds. Each winner is
+/// saved as soon as it is known, unless the job is one of several.
 void tune(const TuneOptions& options);
 
 }  // namespace lull::autotune

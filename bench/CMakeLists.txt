@@ -1,4 +1,3 @@
-find_package(benchmark CONFIG REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
 
 # `make quickstart` leaves its winners in build/tuned.
@@ -8,11 +7,10 @@ lull_emit_library(library --schedules "${PROJECT_BINARY_DIR}/tuned" ${LULL_LIBRA
 
 add_library(lull_bench OBJECT EXCLUDE_FROM_ALL main.cpp python_peers.cpp race.cpp report.cpp)
 target_compile_options(lull_bench PRIVATE -O1)
-target_link_libraries(lull_bench PUBLIC lull_harness benchmark::benchmark CLI11::CLI11 lull_prebuilt)
+target_link_libraries(lull_bench PUBLIC lull_harness lull_interleave CLI11::CLI11)
 
 add_executable(lull-bench EXCLUDE_FROM_ALL cpu_limits.cpp cpu_platform.cpp onednn_layers.cpp onednn_norms.cpp onednn_peer.cpp)
-set_source_files_properties(cpu_limits.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
-target_link_libraries(lull-bench PRIVATE lull_bench lull_harness library DNNL::dnnl)
+target_link_libraries(lull-bench PRIVATE lull_bench lull_harness lull_limits library DNNL::dnnl)
 # By flag and not by path, so that Lull and oneDNN share the OpenMP that lies beside oneDNN.
 target_compile_options(lull-bench PRIVATE -fopenmp)
 target_link_options(lull-bench PRIVATE -fopenmp)

@@ -14,6 +14,7 @@ using harness::Call;
 using harness::Op;
 using harness::Phase;
 using harness::Problem;
+using harness::succeed;
 
 /// One way to do a row's work.
 struct Contender {
@@ -26,10 +27,6 @@ struct Contender {
 inline Contender scaled(const Contender& probe, double factor) {
   return {probe.name,
           [factor, time = probe.time](std::int64_t calls) { return factor * time(calls); }};
-}
-
-inline void succeed(const Status& status) {
-  if (!status) throw std::runtime_error(status.message());
 }
 
 /// What is measured together. Several copies of a problem keep its weights out of the cache.

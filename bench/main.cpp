@@ -6,6 +6,7 @@
 #include <fstream>
 #include <regex>
 
+#include "files.h"
 #include "platform.h"
 #include "python_peers.h"
 #include "race.h"
@@ -23,9 +24,7 @@ struct Options {
   std::pair<int, int> part{0, 1};
 };
 
-std::filesystem::path data_path(const char* name) {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../share/lull" / name;
-}
+using harness::data_path;
 
 /// The one that a core sees. sysconf may give the sum over a whole socket.
 long last_level_cache() {
@@ -72,7 +71,7 @@ class Bench {
     std::vector<Result> results;
     nlohmann::json record{{"target", platform_.target}, {"setting", peers}};
     int matched = 0;
-    for (auto [name, call] : workloads) {
+    for (auto [name, call, count] : workloads) {
       call.memory = platform_.memory;
       const std::string text =
           fmt::format("{} {} {} {} {} {}", name, detail::name_of(call.op), call.activation,

@@ -13,6 +13,7 @@ if(NOT Halide_FOUND)
 endif()
 
 list(APPEND CMAKE_PREFIX_PATH "${LULL_DEPS}/libraries")
+find_package(benchmark CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -21,9 +21,9 @@ file(GLOB schedules CONFIGURE_DEPENDS schedules/*.cpp)
 lull_generator_layer(lull_math ON lull_halide SOURCES math/primitives.cpp)
 lull_generator_layer(lull_ops ON lull_math SOURCES ${ops})
 lull_generator_layer(lull_schedules ON lull_ops SOURCES ${schedules})
-lull_generator_layer(lull_catalog ON lull_schedules SOURCES catalog.cpp lower.cpp lower_cpu.cpp lower_gpu.cpp selection.cpp table.cpp targets.cpp)
+lull_generator_layer(lull_catalog ON lull_schedules SOURCES autoschedule.cpp catalog.cpp flops.cpp lower.cpp lower_cpu.cpp lower_gpu.cpp selection.cpp table.cpp targets.cpp)
 
-file(GLOB hashed CONFIGURE_DEPENDS math/* activations/* ops/* schedules/* catalog.cpp lower*.cpp table.cpp
+file(GLOB hashed CONFIGURE_DEPENDS math/* activations/* ops/* schedules/* autoschedule.cpp catalog.cpp lower*.cpp table.cpp
   emit/objects.cpp ../runtime/src/kernel_*.h)
 set(hasher "${PROJECT_SOURCE_DIR}/cmake/hash_sources.cmake")
 add_custom_command(OUTPUT source_hashes.cpp
@@ -31,7 +31,7 @@ add_custom_command(OUTPUT source_hashes.cpp
   DEPENDS ${hashed} "${hasher}" VERBATIM)
 
 # From here on Halide.h is out of reach.
-add_library(lull_emit STATIC emit/files.cpp emit/library.cpp emit/objects.cpp emit/tuned.cpp source_hashes.cpp)
+add_library(lull_emit STATIC emit/cache.cpp emit/library.cpp emit/objects.cpp emit/tuned.cpp source_hashes.cpp)
 target_compile_options(lull_emit PRIVATE -O0)
 target_include_directories(lull_emit PUBLIC .)
 target_link_libraries(lull_emit PUBLIC lull_internals lull_process nlohmann_json::nlohmann_json

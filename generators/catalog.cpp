@@ -1,8 +1,11 @@
 // From a row of the catalog to its algorithm, its schedule and its object file.
 #include "catalog.h"
 
+#include <fmt/ranges.h>
+
 #include <fstream>
 
+#include "autoschedule.h"
 #include "lower.h"
 #include "ops/elementwise.h"
 #include "ops/norm.h"
@@ -24,18 +27,20 @@ Family family_of(const KernelKey& key) {
 }
 
 template <class Algorithm>
-Output scheduled(Algorithm&& op, const KernelKey& key, const Knobs& knobs,
+Output scheduled(Algorithm&& op, const KernelKey& key, const Recipe& recipe,
                  const Halide::Target& target) {
-  if (target.has_gpu_feature()) {
-    gpu::schedule(op, key, knobs);
+  if (recipe.autoschedule) {
+    apply(*recipe.autoschedule, op.operands, op.output, target);
+  } else if (target.has_gpu_feature()) {
+    gpu::schedule(op, key, recipe.knobs);
   } else {
-    cpu::schedule(op, knobs, cpu::Machine(target));
+    cpu::schedule(op, recipe.knobs, cpu::Machine(target));
   }
   return op.output;
 }
 
 /// The order of each sum follows from the back end, and never from a knob.
-Output build(const KernelKey& key, const Knobs& knobs, const Halide::Target& target) {
+Output build(const KernelKey& key, const Recipe& recipe, const Halide::Target& target) {
   const bool on_gpu = target.has_gpu_feature();
   const Activation& activation = activation_named(key.activation.text);
   detail::Summation summation = detail::summation_for(key.dtype, on_gpu);
@@ -45,29 +50,39 @@ Output build(const KernelKey& key, const Knobs& knobs, const Halide::Target& tar
     case Family::norm: {
       Sweep sweep(key, activation, summation);
       (is_norm(key.op) ? define_norm : define_elementwise)(sweep, key);
-      return scheduled(sweep, key, knobs, target);
+      return scheduled(sweep, key, recipe, target);
     }
     case Family::statistics:
-      return key.pass == Pass::spread ? scheduled(Spread(), key, knobs, target)
-                                      : scheduled(Statistics(key), key, knobs, target);
+      return key.pass == Pass::spread ? scheduled(Spread(), key, recipe, target)
+                                      : scheduled(Statistics(key), key, recipe, target);
     case Family::product:
       return scheduled(Product(key, activation,
                                on_gpu ? Dots{gpu::kWarp, wide_lanes(key.dtype)}
                                       : Dots{cpu::Machine(target).lanes, 1}),
-                       key, knobs, target);
+                       key, recipe, target);
     case Family::sum:
       return scheduled(Sum(key, on_gpu                   ? gpu::kWarp
                                 : key.form == Form::rows ? detail::kPanelWidth
                                                          : 1),
-                       key, knobs, target);
+                       key, recipe, target);
     case Family::pack: break;
   }
   Pack op(key);
-  cpu::schedule(op);
+  if (recipe.autoschedule) {
+    apply(*recipe.autoschedule, op.operands, op.output, target);
+  } else {
+    cpu::schedule(op);
+  }
   return op.output;
 }
 
 }  // namespace
+
+std::string Recipe::text() const {
+  if (!autoschedule) return to_string(knobs);
+  return fmt::format("{} {} {} {}", autoschedule->name, autoschedule->threads,
+                     autoschedule->extents, autoschedule->integers);
+}
 
 std::string schedule_name(const KernelKey& key) {
   KernelKey shared = key;
@@ -81,7 +96,8 @@ Space schedule_space(const KernelKey& key, const std::string& target) {
   const bool on_gpu = parsed.has_gpu_feature();
   switch (family_of(key)) {
     case Family::elementwise:
-    case Family::norm: return on_gpu ? gpu::sweep_space(key) : cpu::sweep_space(key);
+    case Family::norm:
+      return on_gpu ? gpu::sweep_space(key) : cpu::sweep_space(key, cpu::Machine(parsed));
     case Family::product:
       return on_gpu ? gpu::product_space(key, parsed.has_feature(Halide::Target::CUDA))
                     : cpu::product_space(key, cpu::Machine(parsed));
@@ -104,7 +120,7 @@ bool is_made_from(const KernelKey& key, const Target& target, std::string_view f
 void compile(const CompileRequest& request, Artifact artifact,
              const std::filesystem::path& file) try {
   const Halide::Target target(request.target);
-  const Output output = build(request.key, request.knobs, target);
+  const Output output = build(request.key, request.recipe, target);
   const Halide::Module module = lower(output, request.key.dtype, request.symbol, target);
   if (artifact == Artifact::assembly && target.has_gpu_feature()) {
     // What runs on the GPU is text inside the object.

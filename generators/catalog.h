@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "kernel_arguments.h"
 #include "kernel_key.h"
 #include "registry.h"
 #include "schedules/knobs.h"
@@ -30,6 +31,12 @@ const std::vector<CatalogEntry>& catalog();
 /// Throws std::invalid_argument if there is none of that name.
 const CatalogEntry& find_kernel(const std::string& name);
 
+/// Null if there is none.
+const CatalogEntry* find_kernel(const detail::KernelKey& key);
+
+/// The additions, multiplications and divisions that an activation takes for each element.
+int flops_of(std::string_view activation, detail::Pass pass);
+
 /// The kernels that match any of `patterns`, with the helpers that their calls need. A pattern is
 /// dot-separated globs, each of which has to match a part of the name, as "linear.swish". "default"
 /// stands for the default library, and kernels outside it match only where a glob names their
@@ -53,10 +60,28 @@ bool is_made_from(const detail::KernelKey& key, const Target& target, std::strin
 
 enum class Artifact : std::uint8_t { object, assembly, loop_nest };
 
+constexpr auto kAutoschedulers = std::to_array({"Adams2019", "Mullapudi2016", "Li2018"});
+
+/// One of those, with the sizes of the call that the kernel is for.
+struct Autoschedule {
+  std::string name;
+  int threads;
+  std::vector<std::array<int, detail::Buffer::kMaxRank>> extents;  // by slot
+  std::vector<int> integers;
+};
+
+/// How to schedule a kernel: by its knobs, unless there is an autoscheduler.
+struct Recipe {
+  Knobs knobs;
+  std::optional<Autoschedule> autoschedule{};
+
+  [[nodiscard]] std::string text() const;
+};
+
 struct CompileRequest {
   detail::KernelKey key;
   std::string target;
-  Knobs knobs;
+  Recipe recipe;
   std::string symbol;
 };
 

@@ -204,6 +204,7 @@ Stmt unpack_arguments(Stmt body, const std::map<std::string, Slot>& slots) {
 
 Module lower(const Output& output, DType dtype, const std::string& symbol, const Target& machine) {
   Target target = machine;
+  if (target.arch == Target::X86) target.vector_bits = 0;  // there it only picks the schedules
   target.set_features({Target::StrictFloat, Target::NoRuntime, Target::NoBoundsQuery,
                        Target::LargeBuffers, Target::UserContext});
 

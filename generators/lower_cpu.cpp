@@ -71,7 +71,7 @@ class KeepInRegisters : public IRMutator {
                           tile->extents, tile->condition, mutate(tile->body));
   }
 
-  // A masked access needs memory too. One to a whole array becomes a blend.
+  // A masked access needs memory too. One that lies wholly within the array becomes a blend.
   Expr visit(const Load* load) override {
     return is_whole(load->name, load->index) ? whole(load, load->type) : IRMutator::visit(load);
   }
@@ -86,10 +86,10 @@ class KeepInRegisters : public IRMutator {
   }
 
   [[nodiscard]] bool is_whole(const std::string& name, const Expr& index) const {
-    return sizes_.contains(name) && index.type().is_vector() &&
-           equal(index,
-                 Ramp::make(make_zero(index.type().element_of()),
-                            make_one(index.type().element_of()), std::max(sizes_.get(name), 2)));
+    const Ramp* lanes = index.as<Ramp>();
+    if (!sizes_.contains(name) || lanes == nullptr || !is_const_one(lanes->stride)) return false;
+    const auto first = as_const_int(lanes->base);
+    return first && *first >= 0 && *first + lanes->lanes <= sizes_.get(name);
   }
 
   template <class Access>

@@ -72,6 +72,15 @@ const CatalogEntry& find_kernel(const std::string& name) {
   return *found;
 }
 
+const CatalogEntry* find_kernel(const KernelKey& key) {
+  static const auto by_id = [] {
+    std::map<std::uint64_t, const CatalogEntry*> index;
+    for (const CatalogEntry& entry : catalog()) index[entry.key.id()] = &entry;
+    return index;
+  }();
+  return by_id.contains(key.id()) ? by_id.at(key.id()) : nullptr;
+}
+
 std::vector<CatalogEntry> select_kernels(const std::vector<std::string>& patterns) {
   std::set<std::uint64_t> ids;
   std::multimap<std::uint32_t, KernelKey> chosen;  // by activation, which narrows the search below

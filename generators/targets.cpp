@@ -31,17 +31,26 @@ std::uint32_t required_features(const Halide::Target& target) {
       {AVX512_Cannonlake, kCannonlake},
       {AVX512_Zen4, kZen4},
       {AVX512_Zen5, kZen5},
-      {AVX512_SapphireRapids, kSapphireRapids}};
+      {AVX512_SapphireRapids, kSapphireRapids},
+      {ARMDotProd, kArmDotProduct},
+      {ARMFp16, kArmFp16},
+      {RVV, kRiscvVectors}};
   std::uint32_t features = 0;
   for (int i = 0; i < FeatureEnd; ++i) {
     const auto feature = static_cast<Halide::Target::Feature>(i);
     if (!target.has_feature(feature)) continue;
     if (needs.contains(feature)) {
       features |= needs.at(feature);
-    } else if (target.arch == Halide::Target::X86) {
+    } else if (feature != ARMv8a) {
       throw std::invalid_argument(fmt::format("Lull cannot check at run time for the feature '{}'",
                                               Halide::Target::feature_to_name(feature)));
     }
+  }
+  if (target.arch == Halide::Target::RISCV) {  // the code is for vectors of exactly that width
+    if (!target.has_feature(RVV) || (target.vector_bits != 128 && target.vector_bits != 256))
+      throw std::invalid_argument(
+          "a RISC-V target has to end in -rvv-vector_bits_128 or -rvv-vector_bits_256");
+    features |= target.vector_bits == 128 ? kVectors128 : kVectors256;
   }
   return features;
 }
@@ -84,6 +93,8 @@ const std::vector<Target>& known_targets() {
   static const std::vector<Target> targets{
       make_target("avx512", "x86-64-linux-sse41-avx-avx2-fma-f16c-avx512-avx512_skylake"),
       make_target("avx2", "x86-64-linux-sse41-avx-avx2-fma-f16c"),
+      // For testing AVX-512's schedules on a CPU without it.
+      make_target("avx512-on-avx2", "x86-64-linux-sse41-avx-avx2-fma-f16c-vector_bits_512"),
       make_target("baseline", "x86-64-linux"),
       make_target("neon", "arm-64-linux"),
       // The driver compiles this for newer cards.

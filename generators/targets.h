@@ -16,6 +16,9 @@ struct Target {
   [[nodiscard]] bool is_gpu() const;
   [[nodiscard]] bool runs_here() const;
 
+  /// The target whose tuned schedules it uses.
+  [[nodiscard]] std::string schedules_name() const { return name.substr(0, name.find("-on-")); }
+
   /// $CXX or c++ for this machine's system, else Debian's name for the cross compiler.
   [[nodiscard]] std::string default_compiler() const;
 };

@@ -76,6 +76,9 @@ constexpr bool usually_has_bias(Op op) { return op == Op::linear || detail::subt
 /// The key's activation refers into `name`.
 std::optional<KernelKey> parse_key(std::string_view name);
 
+/// The same work as separate operations, in the order that they run.
+std::vector<Call> unfused(const Call& call);
+
 /// The usual call on `shape` of the operation that the kernel `key` serves.
 Call call_for(const KernelKey& key, std::vector<std::int64_t> shape);
 

@@ -6,8 +6,8 @@ namespace {
 /// A gate's a and b are named x and up, since Snake has an a and a b of its own.
 class ElementwiseProblem : public Problem {
  public:
-  explicit ElementwiseProblem(const Call& description)
-      : Problem(description),
+  ElementwiseProblem(const Call& description, const Arrays& given)
+      : Problem(description, given),
         x_(add_input("x", call.shape, -4, 4)),
         up_(call.op == Op::gate ? &add_input("up", call.shape, -2, 2) : nullptr) {
     if (call.phase == Phase::backward) {
@@ -52,8 +52,8 @@ class ElementwiseProblem : public Problem {
 
 }  // namespace
 
-std::unique_ptr<Problem> make_elementwise_problem(const Call& call) {
-  return std::make_unique<ElementwiseProblem>(call);
+std::unique_ptr<Problem> make_elementwise_problem(const Call& call, const Arrays& given) {
+  return std::make_unique<ElementwiseProblem>(call, given);
 }
 
 }  // namespace lull::harness

@@ -6,8 +6,8 @@ namespace {
 /// The second side's operands are named like the first's, with "_up" added.
 class LinearProblem : public Problem {
  public:
-  explicit LinearProblem(const Call& description)
-      : Problem(description),
+  LinearProblem(const Call& description, const Arrays& given)
+      : Problem(description, given),
         rows_(call.shape.at(0)),
         in_(call.shape.at(1)),
         out_(call.shape.at(2)),
@@ -192,8 +192,8 @@ class LinearProblem : public Problem {
 
 }  // namespace
 
-std::unique_ptr<Problem> make_linear_problem(const Call& call) {
-  return std::make_unique<LinearProblem>(call);
+std::unique_ptr<Problem> make_linear_problem(const Call& call, const Arrays& given) {
+  return std::make_unique<LinearProblem>(call, given);
 }
 
 }  // namespace lull::harness

@@ -12,8 +12,8 @@ constexpr float kMomentum = 0.25F;
 /// x is seen as [outer][channels][inner], and for group norm as images of that.
 class NormProblem : public Problem {
  public:
-  explicit NormProblem(const Call& description)
-      : Problem(description),
+  NormProblem(const Call& description, const Arrays& given)
+      : Problem(description, given),
         is_softmax_(call.op == Op::softmax),
         is_frozen_(call.op == Op::batch_norm && (call.frozen || call.phase == Phase::forward)),
         x_(add_input("x", call.shape, call.mean - 3, call.mean + 5)) {
@@ -311,8 +311,8 @@ class NormProblem : public Problem {
 
 }  // namespace
 
-std::unique_ptr<Problem> make_norm_problem(const Call& call) {
-  return std::make_unique<NormProblem>(call);
+std::unique_ptr<Problem> make_norm_problem(const Call& call, const Arrays& given) {
+  return std::make_unique<NormProblem>(call, given);
 }
 
 }  // namespace lull::harness

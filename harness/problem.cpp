@@ -24,18 +24,34 @@ std::size_t digest(const std::map<std::string, Array>& arrays) {
   return hash;
 }
 
-std::unique_ptr<Problem> Problem::make(const Call& call) {
-  if (is_norm(call.op)) return make_norm_problem(call);
-  return call.is_product() ? make_linear_problem(call) : make_elementwise_problem(call);
+std::unique_ptr<Problem> Problem::make(const Call& call, const Arrays& given) {
+  if (is_norm(call.op)) return make_norm_problem(call, given);
+  return call.is_product() ? make_linear_problem(call, given)
+                           : make_elementwise_problem(call, given);
 }
 
-Problem::Problem(const Call& description)
+std::vector<std::unique_ptr<Problem>> make_steps(const Call& call, bool is_unfused) {
+  const bool is_backward = call.phase == Phase::backward;
+  std::vector<std::unique_ptr<Problem>> steps;
+  for (const Call& step : is_unfused ? unfused(call) : std::vector{call}) {
+    // Only the two products of a gated pair are not one after the other.
+    const bool follows = !steps.empty() && !(step.is_product() && steps.back()->call.is_product());
+    Arrays given;
+    if (follows) given.emplace(is_backward ? "dy" : "x", (*steps.back())[is_backward ? "dx" : "y"]);
+    steps.push_back(Problem::make(step, given));
+  }
+  return steps;
+}
+
+Problem::Problem(const Call& description, Arrays given)
     : call(description),
       reference(reference_for(call.activation)),
+      inputs(std::move(given)),
       activation_{std::string_view(reference.name)} {}
 
 Array& Problem::add_input(const std::string& name, std::vector<std::int64_t> shape, double low,
                           double high, bool is_f32) {
+  if (inputs.contains(name)) return inputs.at(name);
   Array& array = inputs
                      .try_emplace(name, call, std::move(shape), is_f32 ? DType::f32 : call.dtype,
                                   is_f32 ? 0 : call.row_padding)

@@ -10,9 +10,12 @@
 
 namespace lull::harness {
 
+using Arrays = std::map<std::string, Array>;
+
 class Problem {
  public:
-  static std::unique_ptr<Problem> make(const Call& call);
+  /// `given` are inputs to share with another problem.
+  static std::unique_ptr<Problem> make(const Call& call, const Arrays& given = {});
 
   Problem(const Problem&) = delete;
   Problem& operator=(const Problem&) = delete;
@@ -48,13 +51,13 @@ class Problem {
 
   const Call call;
   const Reference& reference;
-  std::map<std::string, Array> inputs, outputs;
+  Arrays inputs, outputs;
 
  protected:
   static constexpr double kActivationCost = 30;
   using Expectation = std::function<Approx(std::int64_t index)>;
 
-  explicit Problem(const Call& description);
+  Problem(const Call& description, Arrays given);
   virtual Status pack(Context& /*context*/) { return {}; }
 
   /// Where an element comes in the order that random phases are drawn in.
@@ -107,11 +110,18 @@ class Problem {
   unsigned gradients_ = 0;
 };
 
-/// Changes with any bit of the arrays.
-std::size_t digest(const std::map<std::string, Array>& arrays);
+inline void succeed(const Status& status) {
+  if (!status) throw std::runtime_error(status.message());
+}
 
-std::unique_ptr<Problem> make_elementwise_problem(const Call& call);
-std::unique_ptr<Problem> make_linear_problem(const Call& call);
-std::unique_ptr<Problem> make_norm_problem(const Call& call);
+/// The call's problem, or one for each operation that it fuses, in the order that they run.
+std::vector<std::unique_ptr<Problem>> make_steps(const Call& call, bool is_unfused);
+
+/// Changes with any bit of the arrays.
+std::size_t digest(const Arrays& arrays);
+
+std::unique_ptr<Problem> make_elementwise_problem(const Call& call, const Arrays& given);
+std::unique_ptr<Problem> make_linear_problem(const Call& call, const Arrays& given);
+std::unique_ptr<Problem> make_norm_problem(const Call& call, const Arrays& given);
 
 }  // namespace lull::harness

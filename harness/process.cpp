@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,9 +18,15 @@
 #include <system_error>
 #include <utility>
 
-#include "timing.h"
-
 namespace lull::harness {
+namespace {
+
+/// Rounded up, so that a wait ends after its deadline and not before.
+int milliseconds(double seconds) {
+  return static_cast<int>(std::clamp(std::ceil(1000 * seconds), 0.0, 2e9));
+}
+
+}  // namespace
 
 void execute(const Command& command) {
   std::vector<char*> words;
@@ -77,8 +84,7 @@ std::optional<std::string> Process::read_line(double seconds) {
   std::size_t end = 0;
   while ((end = pending_.find('\n')) == std::string::npos) {
     pollfd waiting{socket_, POLLIN, 0};
-    const double left = std::max(seconds - watch.seconds(), 0.0);
-    if (poll(&waiting, 1, static_cast<int>(1000 * left)) == 0)
+    if (poll(&waiting, 1, milliseconds(seconds - watch.seconds())) == 0)
       throw ProcessError("ran out of time");
     std::array<char, 4096> chunk{};
     const ssize_t count = read(socket_, chunk.data(), chunk.size());
@@ -91,9 +97,24 @@ std::optional<std::string> Process::read_line(double seconds) {
   return line;
 }
 
+void Process::drain() {
+  std::array<char, 4096> chunk{};
+  for (ssize_t count = 0; (count = recv(socket_, chunk.data(), chunk.size(), MSG_DONTWAIT)) > 0;)
+    pending_.append(chunk.data(), count);
+}
+
+void Process::send(std::string_view bytes, double seconds) const {
+  for (const Deadline end(seconds); !bytes.empty();) {
+    pollfd waiting{socket_, POLLOUT, 0};
+    if (poll(&waiting, 1, milliseconds(end.left())) == 0) throw ProcessError("ran out of time");
+    const ssize_t count = ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count < 0 && errno != EAGAIN) return;
+    bytes.remove_prefix(std::max<ssize_t>(count, 0));
+  }
+}
+
 std::string Process::ask(const std::string& line, double seconds) {
-  const std::string message = line + '\n';
-  send(socket_, message.data(), message.size(), MSG_NOSIGNAL);  // a dead child shows in the answer
+  send(line + '\n', seconds);
   if (auto answer = read_line(seconds)) return *answer;
   throw ProcessError(wait().value_or("ended without an answer"));
 }
@@ -120,8 +141,23 @@ std::string cpu_model() {
     if (colon != std::string::npos)
       fields[line.substr(0, line.find_first_of("\t:"))] = line.substr(colon + 2);
   }
-  return fmt::format("{} {}{} {}{}", fields["model name"], fields["cpu family"],
+  return fmt::format("{} {}{} {}{}", fields["model name"] + fields["uarch"], fields["cpu family"],
                      fields["CPU implementer"], fields["model"], fields["CPU part"]);
+}
+
+bool is_emulated() {
+  // qemu-user makes up the machine that uname gives, but not the kernel's own word for it.
+  utsname told{};
+  std::string real;
+  uname(&told);
+  std::ifstream("/proc/sys/kernel/arch") >> real;
+  std::string line;
+  std::getline(std::ifstream("/proc/cpuinfo"), line, '\0');
+  const bool is_x86_inside =
+      line.find("vendor_id") != std::string::npos && told.machine != std::string_view("x86_64");
+  const bool is_qemu_system = line.find("QEMU TCG") != std::string::npos ||
+                              line.find("CPU implementer\t: 0x00") != std::string::npos;
+  return (!real.empty() && real != told.machine) || is_x86_inside || is_qemu_system;
 }
 
 int core_count() {
@@ -130,7 +166,8 @@ int core_count() {
 }
 
 void run_jobs(const std::vector<std::function<void()>>& jobs, double seconds_each,
-              const std::function<void(std::size_t, const std::optional<std::string>&)>& done) {
+              const Deadline& deadline,
+              const std::function<void(std::size_t, const Ending&)>& done) {
   struct Running {
     Running(std::size_t job, const std::function<void()>& body) : index(job), process(body, true) {}
     std::size_t index;
@@ -138,25 +175,29 @@ void run_jobs(const std::vector<std::function<void()>>& jobs, double seconds_eac
     Stopwatch age;
   };
   std::list<Running> running;
-  for (std::size_t next = 0; next < jobs.size() || !running.empty();) {
+  for (std::size_t next = 0; (next < jobs.size() || !running.empty()) && !deadline.has_passed();) {
     for (; next < jobs.size() && std::ssize(running) < core_count(); ++next)
       running.emplace_back(next, jobs[next]);
 
     std::vector<pollfd> waiting;
     for (const Running& job : running) waiting.push_back({job.process.descriptor(), POLLIN, 0});
-    poll(waiting.data(), waiting.size(), 200);
+    poll(waiting.data(), waiting.size(), milliseconds(deadline.within(0.2)));
 
     auto state = waiting.begin();
     running.remove_if([&](Running& job) {
+      // A job that only prints is not finished, and must not hold up the others.
       const double left = seconds_each - job.age.seconds();
-      if ((state++)->revents == 0 && left > 0) return false;
-      std::optional<std::string> error;
-      try {
-        job.process.finish(left);
-      } catch (const ProcessError& failure) {
-        error = failure.what();
+      if (((state++)->revents & POLLHUP) == 0 && left > 0) {
+        job.process.drain();
+        return false;
       }
-      done(job.index, error);
+      Ending ending{};
+      try {
+        ending.output = job.process.finish(left);
+      } catch (const ProcessError& failure) {
+        ending = {true, failure.what()};
+      }
+      done(job.index, ending);
       return true;
     });
   }

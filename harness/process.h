@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "timing.h"
+
 namespace lull::harness {
 
 using Command = std::vector<std::string>;
@@ -26,6 +28,9 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
+  /// Throws ProcessError after `seconds`. That the child has ended shows only when reading.
+  void send(std::string_view bytes, double seconds) const;
+
   /// Sends a line and returns the answer. Throws ProcessError if the child ends or is too slow.
   std::string ask(const std::string& line, double seconds);
 
@@ -34,6 +39,9 @@ class Process {
 
   /// Waits for the end and returns the remaining output. Throws ProcessError with it on failure.
   std::string finish(double seconds);
+
+  /// Keeps what the child has printed so far, so that it can go on.
+  void drain();
 
   [[nodiscard]] int descriptor() const { return socket_; }
 
@@ -59,10 +67,18 @@ std::string cpu_model();
 /// The cores that this process may use.
 int core_count();
 
-/// Runs each job in a fork of its own, core_count() at a time, and reports each as it ends: with
-/// nothing on success, or else with the reason.
-void run_jobs(
-    const std::vector<std::function<void()>>& jobs, double seconds_each,
-    const std::function<void(std::size_t job, const std::optional<std::string>& error)>& done);
+/// Whether this process runs under qemu or the like.
+bool is_emulated();
+
+struct Ending {
+  bool has_failed;
+  std::string output;  // or how it failed
+};
+
+/// Runs each job in a fork of its own, core_count() at a time, and reports each as it ends. At the
+/// deadline it kills those that still run, and reports no more.
+void run_jobs(const std::vector<std::function<void()>>& jobs, double seconds_each,
+              const Deadline& deadline,
+              const std::function<void(std::size_t job, const Ending& ending)>& done);
 
 }  // namespace lull::harness

@@ -95,6 +95,20 @@ class Row {
     return cells_[at];
   }
 
+  /// 0 for an empty cell. Spreadsheets may write 32 as 32.0, and a large number as 1.2E+11.
+  [[nodiscard]] double whole_number(std::string_view column) const {
+    static const std::regex whole(R"(\d{1,18}([.,]0{1,2})?|\d([.,]\d+)?[eE]\+?[01]?\d)");
+    std::string digits = text(column);
+    if (digits.empty()) return 0;
+    const bool is_whole = std::regex_match(digits, whole);
+    std::ranges::replace(digits, ',', '.');
+    double number = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), number);
+    if (is_whole && number >= 1 && number == std::floor(number)) return number;
+    throw std::invalid_argument(fmt::format(
+        "{} is '{}'; expected a whole number above 0, with no separators", column, text(column)));
+  }
+
   /// The position of the cell's keyword among `names`, or nothing for an empty cell.
   template <class Enum>
   [[nodiscard]] std::optional<Enum> choice(std::string_view column,
@@ -125,7 +139,8 @@ void expand(const Row& row, std::vector<Workload>& workloads) {
   call.shape = parse_shape(row.text("shape"), call.is_product());
   const auto layout = row.choice<Layout>("layout", kLayouts);
   if (has_images(*op)) {
-    lay_out_images(call, layout.value_or(Layout::channels_first), row.text("groups"));
+    lay_out_images(call, layout.value_or(Layout::channels_first),
+                   static_cast<std::int64_t>(std::min(row.whole_number("groups"), 1e18)));
   } else if (layout && !call.is_product() && !is_norm(*op)) {
     call.layout = *layout;
   }
@@ -139,18 +154,29 @@ void expand(const Row& row, std::vector<Workload>& workloads) {
     phases.insert(phases.begin() + 1, Phase::training);
   if (const auto given = row.choice<Phase>("pass", names_of(Phase{}))) phases = {*given};
 
+  constexpr auto kKinds = names_of(ParameterKind{});
+  constexpr auto kForms = names_of(Form{});
+  constexpr auto kAnswers = std::to_array<std::string_view>({"no", "yes", "false", "true"});
+  const auto parameters = row.choice<ParameterKind>("parameters", std::span(kKinds).first(3));
+  std::optional<bool> learns;
+  if (const auto answer = row.choice<int>("learns", kAnswers)) learns = *answer % 2 == 1;
+  std::optional<Form> weights;
+  if (const auto layout = row.choice<int>("weights", std::span(kForms).last(3)))
+    weights = Form(static_cast<int>(Form::packed) + *layout);
+
   for (const std::string& activation : activations) {
     for (const Phase phase : phases) {
       call.activation = activation;
       call.phase = phase;
       // Swish stands for SiLU, and random sleep for dropout. The others are used with a learnt
       // value for each channel.
-      const bool learns = activation != "swish" && activation != "random_sleep" &&
-                          reference_for(activation).signature().trainable != 0;
-      call.parameters = learns ? ParameterKind::per_channel : ParameterKind::constant;
-      call.parameter_gradients = learns && phase == Phase::backward;
-      call.weights = phase == Phase::forward ? Form::packed : Form::out_in;
-      workloads.push_back({row.text("name"), call});
+      const bool can_learn = reference_for(activation).signature().trainable != 0;
+      const bool usually = can_learn && activation != "swish" && activation != "random_sleep";
+      call.parameters =
+          parameters.value_or(usually ? ParameterKind::per_channel : ParameterKind::constant);
+      call.parameter_gradients = can_learn && learns.value_or(usually) && phase == Phase::backward;
+      call.weights = weights.value_or(phase == Phase::forward ? Form::packed : Form::out_in);
+      workloads.push_back({row.text("name"), call, row.whole_number("count")});
     }
   }
 }
@@ -163,7 +189,9 @@ std::vector<Workload> read_rows(Records records, const Cells& header,
     const Row row(header, cells);
     try {
       const bool is_blank = std::ranges::all_of(cells, &std::string::empty);
-      if (is_blank || (cells[0].starts_with('#') && row.text("shape").empty())) continue;
+      const bool is_header = keyword(row.text("op")) == "op";  // of a file that was appended
+      if (is_blank || is_header || (cells[0].starts_with('#') && row.text("shape").empty()))
+        continue;
       if (std::any_of(cells.begin() + std::min(std::ssize(header), std::ssize(cells)), cells.end(),
                       [](const std::string& cell) { return !cell.empty(); })) {
         throw std::invalid_argument("the row has more cells than the header");
@@ -207,7 +235,7 @@ std::vector<std::int64_t> parse_shape(const std::string& text, bool is_product) 
   return shape;
 }
 
-void lay_out_images(Call& call, Layout layout, const std::string& groups) {
+void lay_out_images(Call& call, Layout layout, std::int64_t groups) {
   if (call.shape.size() < 2) {
     throw std::invalid_argument(fmt::format("shape is '{}'; {} needs N x C and any further sizes",
                                             call.shape_text(), name_of(call.op)));
@@ -218,14 +246,11 @@ void lay_out_images(Call& call, Layout layout, const std::string& groups) {
     std::rotate(call.shape.begin() + 1, call.shape.begin() + 2, call.shape.end());
   if (call.op != Op::group_norm) return;
 
-  // Spreadsheets write a column with empty cells as 32.0.
-  std::smatch whole;
-  call.groups = std::regex_match(groups, whole, std::regex(R"((\d{1,10})([.,]0*)?)"))
-                    ? std::stoll(whole[1])
-                    : 0;
-  if (call.groups == 0 || channels % call.groups != 0) {
-    throw std::invalid_argument(
-        fmt::format("groups is '{}'; expected a divisor of the {} channels", groups, channels));
+  call.groups = groups;
+  if (groups <= 0 || channels % call.groups != 0) {
+    throw std::invalid_argument(fmt::format("groups is {}; expected a divisor of the {} channels",
+                                            groups == 0 ? "empty" : std::to_string(groups),
+                                            channels));
   }
 }
 

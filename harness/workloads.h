@@ -10,6 +10,7 @@ namespace lull::harness {
 struct Workload {
   std::string name;
   Call call;
+  double count = 0;  // how often it is made; 0 if the file does not say
 };
 
 /// From text such as "250x1024". Throws std::invalid_argument.
@@ -17,7 +18,7 @@ std::vector<std::int64_t> parse_shape(const std::string& text, bool is_product);
 
 /// For group norm and batch norm, whose shapes are written as N x C x ... in either layout. Puts
 /// the call's shape in the layout's order and sets its groups. Throws std::invalid_argument.
-void lay_out_images(Call& call, Layout layout, const std::string& groups);
+void lay_out_images(Call& call, Layout layout, std::int64_t groups);
 
 /// Each row becomes a call for every activation and pass that it does not narrow. Throws
 /// std::runtime_error, naming the line and the cause.

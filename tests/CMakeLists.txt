@@ -1,31 +1,37 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
-# Targets that this machine cannot run are built all the same, and their tests report as skipped.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
-  set(LULL_TESTED_TARGETS host,avx2 CACHE STRING "The CPU targets that the tests run")
-else()
-  set(LULL_TESTED_TARGETS host CACHE STRING "The CPU targets that the tests run")
-endif()
-lull_emit_library(tested-library --target ${LULL_TESTED_TARGETS})
+include(target_tests.cmake)
+target_link_libraries(target_tests PUBLIC lull_prebuilt)
+
+lull_emit_library(tested-library --target host)
 lull_emit_library(cuda-library --target cuda)
 lull_emit_library(cuda-sample --target cuda --kernels hesitation.bf16,random_sleep.f16.forward,swish.f32.general)
 # These cover every GPU algorithm. PoCL takes most of a second to compile each kernel.
 lull_emit_library(pocl-library --target opencl
-  --kernels hesitation.f32,backward.identity.f32.columns,gate.swish.bf16,batch_norm.random_sleep.bf16.backward)
+  --kernels hesitation.f32,gate.swish.bf16,batch_norm.random_sleep.bf16.backward*)
 
-# The same tests run against each library.
-add_library(target_tests OBJECT EXCLUDE_FROM_ALL
-  accuracy_test.cpp activations_test.cpp catalog_test.cpp norms_test.cpp opencl_device.cpp random_sleep_test.cpp same_bits_test.cpp
-  sums_test.cpp support.cpp)
-target_compile_options(target_tests PUBLIC -O1)
-target_precompile_headers(target_tests PRIVATE <gmock/gmock.h>)
-target_link_libraries(target_tests PUBLIC lull_harness GTest::gmock_main lull_prebuilt)
-
-add_executable(library-tests EXCLUDE_FROM_ALL bad_calls_test.cpp guest_test.cpp reference_test.cpp)
+add_executable(library-tests EXCLUDE_FROM_ALL bad_calls_test.cpp guest_test.cpp recording_test.cpp reference_test.cpp)
 target_link_libraries(library-tests PRIVATE target_tests lull_harness tested-library)
 target_link_options(library-tests PRIVATE LINKER:--wrap=posix_memalign,--wrap=_Znwm)
 gtest_discover_tests(library-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+# The other x86 targets share one library, with a sample that covers every operation.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  set(x86_targets avx512,avx2,baseline)
+  file(STRINGS /proc/cpuinfo has_avx512 REGEX avx512vl LIMIT_COUNT 1)
+  option(LULL_PRETEND_NO_AVX512 "Test as on a CPU without AVX-512" OFF)
+  if(NOT has_avx512 OR LULL_PRETEND_NO_AVX512)
+    message(NOTICE "This CPU has no AVX-512. Its schedules are tested compiled for AVX2, as avx512-on-avx2.")
+    string(APPEND x86_targets ,avx512-on-avx2)
+  endif()
+  lull_emit_library(x86-sample --target ${x86_targets} --kernels hesitation.f32,activate.swish.f32)
+  add_executable(x86-tests EXCLUDE_FROM_ALL dispatch_test.cpp)
+  target_link_libraries(x86-tests PRIVATE target_tests lull_harness x86-sample)
+  gtest_discover_tests(x86-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_PREFIX Sample.
+    TEST_FILTER "Dispatch.*:Catalog.*:*AtBetaOne*:*AtItsDefaults*:SameBits.InAnyBatch*")
+  set(x86_tests x86-tests)
+endif()
 
 # With no GPU to run on, a sample of the kernels shows as much as all of them would.
 add_library(gpu_tests OBJECT EXCLUDE_FROM_ALL cuda_test.cpp)
@@ -44,9 +50,9 @@ gtest_discover_tests(${cuda_tests} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 add_executable(pocl-tests EXCLUDE_FROM_ALL)
 target_link_libraries(pocl-tests PRIVATE target_tests lull_harness pocl-library)
 gtest_discover_tests(pocl-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-  TEST_FILTER "Catalog.*-*Helper*" PROPERTIES ENVIRONMENT LULL_CALLS_PER_KERNEL=2)
+  TEST_FILTER "Catalog.*-*Streaming*" PROPERTIES ENVIRONMENT LULL_CALLS_PER_KERNEL=2)
 
-add_executable(tool-tests EXCLUDE_FROM_ALL assembly_test.cpp ptx_test.cpp tuner_test.cpp workloads_test.cpp)
+add_executable(tool-tests EXCLUDE_FROM_ALL assembly_test.cpp logs_test.cpp ptx_test.cpp referee_test.cpp tuner_test.cpp workloads_test.cpp)
 target_compile_options(tool-tests PRIVATE -O0)
 target_link_libraries(tool-tests PRIVATE lull_autotune GTest::gmock_main lull_prebuilt)
 gtest_discover_tests(tool-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
@@ -54,6 +60,11 @@ gtest_discover_tests(tool-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 add_test(NAME Command.TunesGeneratesAndLinks
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh" $<TARGET_FILE:lull> "${PROJECT_SOURCE_DIR}"
           "${CMAKE_COMMAND}" "${CMAKE_CXX_COMPILER}")
+
+foreach(script jobs remote resume)
+  add_test(NAME Command.${script} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}_test.sh" $<TARGET_FILE:lull>)
+  set_tests_properties(Command.${script} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER}")
+endforeach()
 
 add_library(onnx-adapter MODULE EXCLUDE_FROM_ALL onnx/adapter.cpp)
 target_link_libraries(onnx-adapter PRIVATE tested-library)
@@ -64,4 +75,4 @@ add_executable(training-example EXCLUDE_FROM_ALL ../examples/training/main.cpp)
 target_link_libraries(training-example PRIVATE tested-library)
 add_test(NAME Example.LearnsTheSpirals COMMAND training-example)
 
-add_custom_target(all-tests DEPENDS onnx-adapter training-example library-tests ${cuda_tests} pocl-tests tool-tests lull lull-runner)
+add_custom_target(all-tests DEPENDS ${x86_tests} onnx-adapter training-example library-tests ${cuda_tests} pocl-tests tool-tests lull lull-runner)

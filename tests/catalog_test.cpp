@@ -8,7 +8,18 @@ namespace {
 
 class Catalog : public OnEachTarget {
  protected:
-  void check_kernels(const std::function<bool(const detail::KernelKey&)>& is_chosen);
+  void check_kernels(const std::function<bool(const detail::KernelKey&)>& is_chosen,
+                     bool are_streaming = false);
+
+  /// For a helper kernel to serve, in a library that may hold only a sample.
+  static std::string any_activation(Op op, DType dtype) {
+    for (const detail::Kernel& kernel : kernels_for(GetParam())) {
+      const detail::KernelKey key = harness::parse_key(kernel.name).value();
+      if (key.op == op && key.dtype == dtype && key.pass == detail::Pass::backward_parameters)
+        return key.activation.whole();
+    }
+    return "hesitation";
+  }
 };
 
 int calls_per_kernel() {
@@ -16,7 +27,8 @@ int calls_per_kernel() {
   return count == nullptr ? 4 : std::stoi(count);
 }
 
-void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>& is_chosen) {
+void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>& is_chosen,
+                            bool are_streaming) {
   std::set<std::string_view> used;
   context.observe([&](const KernelChoice& choice) {
     EXPECT_EQ(choice.target, GetParam());
@@ -26,17 +38,20 @@ void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>&
   ASSERT_FALSE(kernels.empty());
   for (const detail::Kernel& kernel : kernels) {
     const detail::KernelKey key = harness::parse_key(kernel.name).value();
-    if (!is_chosen(key)) continue;
+    if (!is_chosen(key) || (key.shape_class == detail::ShapeClass::streaming) != are_streaming)
+      continue;
     if (key.form == Form::columns && is_linear(key.op) && key.pass == detail::Pass::forward &&
         GetParam() != "cuda")
       continue;
 
     // Alignment is partly luck, so go on until a call has reached the kernel.
     std::mt19937_64 random(kernel.id);
-    const int calls = key.shape_class == detail::ShapeClass::streaming ? 1 : calls_per_kernel();
+    const int calls = are_streaming ? 1 : calls_per_kernel();
     used.clear();
     for (int i = 0; i < calls || (i < 50 && !used.contains(kernel.name)); ++i) {
-      expect_right(*make(harness::random_call_for(key, random, is_gpu())), 1e6);
+      Call call = harness::random_call_for(key, random, is_gpu());
+      if (!has_activation(key.op, key.pass)) call.activation = any_activation(call.op, key.dtype);
+      expect_right(*make(call), 1e6);
     }
     EXPECT_TRUE(used.contains(kernel.name)) << "no call reached " << kernel.name;
   }
@@ -60,6 +75,9 @@ TEST_P(Catalog, RowNormKernelsMatchTheReference) {
 }
 TEST_P(Catalog, ImageNormKernelsMatchTheReference) {
   check_kernels([](const auto& key) { return has_images(key.op); });
+}
+TEST_P(Catalog, StreamingKernelsMatchTheReference) {
+  check_kernels([](const auto& /*key*/) { return true; }, /*are_streaming=*/true);
 }
 TEST_P(Catalog, HelperKernelsMatchTheReference) {
   check_kernels([](const auto& key) { return key.op >= Op::product; });
@@ -88,10 +106,10 @@ TEST_P(Catalog, EmptyTensorsGiveZeroSums) {
 }
 
 TEST_P(Catalog, LongDimensionsRunInPieces) {
-  context.state()->piece_limit = 512;  // stands for 2³⁰
-  const std::vector<std::vector<std::int64_t>> shapes{{3, 2, 1300},   {700, 3, 5},    {2, 1100, 3},
-                                                      {2, 2, 600, 3}, {1030, 2, 530}, {2, 2, 4500}};
-  for (Call call : every_operation(is_gpu() ? "hesitation" : "random_sleep")) {
+  context.state()->piece_limit = 1024;  // stands for 2³⁰
+  const std::vector<std::vector<std::int64_t>> shapes{
+      {3, 2, 1300}, {1400, 3, 5}, {2, 1100, 3}, {2, 2, 1100, 3}, {1030, 1, 1030}, {2, 2, 4500}};
+  for (Call call : every_operation()) {
     for (const auto& shape : shapes) {
       if (call.is_product() && shape.size() != 3) continue;
       call.shape = shape;

@@ -1,24 +1,9 @@
 #!/usr/bin/env bash
 # The path that users take: tune, generate, and link from outside the checkout.
 # Usage: command_test.sh LULL SOURCE_DIR CMAKE CXX
-set -euo pipefail
 lull=$1 source=$2 cmake=$3
 export CXX=$4
-work=$(mktemp -d)
-trap 'rm -r "$work"' EXIT
-cd "$work"
-
-fail() { echo "FAILED: $*" >&2; exit 1; }
-prints() {  # TEXT COMMAND...
-  local output
-  output=$("${@:2}" 2>&1) || fail "${*:2}: $output"
-  [[ $output == *"$1"* ]] || fail "${*:2} did not print '$1', but: $output"
-}
-refuses() {
-  local output
-  ! output=$("${@:2}" 2>&1) || fail "${*:2} succeeded"
-  [[ $output == *"$1"* ]] || fail "${*:2} did not say '$1', but: $output"
-}
+source "$(dirname "$0")/shell_support.sh"
 
 refuses "unknown target 'abacus'" "$lull" generate --target abacus --out none
 refuses "need a library each" "$lull" generate --target avx2,neon --out none
@@ -27,13 +12,30 @@ refuses "there is no knob 'colour'" "$lull" compare activate.forward.swish.f32.r
 prints "pack.forward" "$lull" list linear.swish.packed
 
 printf 'op,shape,activation,pass\nactivate,64x64,swish,forward\n' >workload.csv
-prints "activate.forward.swish.f32.rows.general: " "$lull" tune --workload workload.csv --budget 20s --out tuned --log log
-prints '"outcome":"ok"' cat log
-prints '"activate.forward.swish.f32.rows.general": {"vectors":' cat tuned/*.json
-"$lull" tune --workload workload.csv --bundle bundle
-(cd bundle && ./lull-runner <requests.jsonl >answers.jsonl)
-prints "of 1 schedules improved" "$lull" tune --answers bundle/answers.jsonl --out from-afar
+kernel=activate.forward.swish.f32.rows.general
+prints "$kernel: " "$lull" tune --workload workload.csv --budget 5m --out tuned --log log
+prints "\"$kernel\": {\"vectors\":" cat tuned/*.json
+prints "<svg" sh -c '"$0" report log --html page.html && cat page.html' "$lull"
+refuses "it is one of the logs" "$lull" report log --html ./log
+refuses "cannot write /dev/full: No space left" "$lull" tune --workload workload.csv --out tuned --log /dev/full
+
+# A winner is stale once its kernel compiles to other code.
+"$lull" generate --kernels $kernel --schedules tuned --out fresh
+prints '"stale": false' cat fresh/manifest.json
+sed -i 's/"hash":"/&0/' tuned/*.json
+prints "$kernel for" "$lull" generate --kernels $kernel --schedules tuned --out fresh
+prints '"stale": true' cat fresh/manifest.json
+
+"$lull" tune --workload workload.csv --budget 1s --bundle bundle
+mv bundle "far away"
+env -i "far away/run" >far.log
+prints "1 winners are saved" "$lull" tune --from far.log --out from-afar
 prints '"vectors":' cat from-afar/*.json
+
+"$lull" compare gate.forward.swish.f32.rows.general --shape 64x256 --schedule all >compared
+(($(grep -c 'µs\|failed' compared) == 6)) || fail "$(cat compared)"
+prints "unfused" grep µs compared
+prints "Adams2019" grep µs compared
 prints "vectors=8" "$lull" compare activate.forward.swish.f32.rows.general --shape 1x2x99 --schedule tuned vectors=8
 
 # A stored schedule reaches the library, and its machine's name stays text on the way.

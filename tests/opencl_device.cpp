@@ -2,6 +2,7 @@
 // nor the speed. PoCL's kernels can use any host pointer, so guard pages work too.
 #include <cstring>
 
+#include "host_device.h"
 #include "shared_library.h"
 #include "support.h"
 
@@ -88,13 +89,8 @@ class Pocl {
   void *device_ = nullptr, *context_ = nullptr, *queue_ = nullptr;
 };
 
-class OpenClDevice : public detail::Device {
+class OpenClDevice : public harness::HostDevice {
   [[nodiscard]] std::string_view target() const override { return "opencl"; }
-  std::shared_ptr<void> allocate(std::size_t bytes) override {
-    return detail::allocate_on_host(bytes);
-  }
-  detail::Scratch& scratch() override { return scratch_; }
-  void leave() noexcept override { scratch_.give_back_all(); }
   void* load(std::string_view source) override { return pocl_.build(source); }
   void launch(const detail::Launch& launch) override { pocl_.run(launch); }
 
@@ -104,7 +100,6 @@ class OpenClDevice : public detail::Device {
   }
 
   Pocl& pocl_ = Pocl::get();
-  detail::Scratch scratch_;
 };
 
 }  // namespace

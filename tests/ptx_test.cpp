@@ -17,7 +17,7 @@ class Ptx : public ScratchFolder {
  protected:
   std::string compile(const generators::CatalogEntry& kernel) {
     generators::compile(
-        {kernel.key, cuda_.halide, schedules_.find(kernel.key, cuda_).knobs, "kernel"},
+        {kernel.key, cuda_.halide, {schedules_.find(kernel.key, cuda_).knobs}, "kernel"},
         generators::Artifact::assembly, file);
     return emit::read_file(file);
   }
@@ -37,7 +37,7 @@ TEST_F(Ptx, AssemblesWithoutSpills) {
   }
   // Every operation, with an activation that needs many registers. Lull loads kernels with no cap.
   for (const auto& kernel : generators::select_kernels(
-           {"hesitation.bf16", "activate.snake.f32", "random_sleep.f16.rows"})) {
+           {"hesitation.bf16", "activate.snake.f32", "activate.random_sleep.f16.rows"})) {
     if (!kernel.on_gpu) continue;
     compile(kernel);
     for (const char* architecture : {"-arch=sm_80", "-arch=sm_90"}) {

@@ -93,12 +93,14 @@ TEST_P(RandomSleep, TheMeanOutputIsX) {
   }
 }
 
-TEST_P(RandomSleep, PhasesIgnoreThreadsAndStrides) {
+TEST_P(RandomSleep, PhasesIgnoreThreadsStridesAndPieces) {
   for (Call call : every_operation("random_sleep")) {
-    call.shape = {9, 101, 83};
+    call.shape = call.is_product() ? std::vector<std::int64_t>{1030, 2, 1030}
+                                   : std::vector<std::int64_t>{2, 3, 1100};
     const auto dense = make(call);
     expect_right(*dense, 1e6);
     Context threaded = make_context(7);
+    threaded.state()->piece_limit = 1024;
     call.row_padding = 5;
     const auto strided = make(call);
     EXPECT_EQ(strided->verify(threaded, 1e6), std::nullopt) << call.describe();

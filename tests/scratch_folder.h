@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "emit/files.h"
+#include "emit/cache.h"
 
 namespace lull::test {
 

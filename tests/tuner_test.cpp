@@ -6,7 +6,7 @@
 #include "ratios.h"
 #include "scratch_folder.h"
 #include "search.h"
-#include "testbed.h"
+#include "subjects.h"
 
 namespace lull::test {
 namespace {
@@ -35,7 +35,7 @@ TEST(Schedules, EveryDefaultKeepsItsConstraints) {
 
 TEST(Schedules, RandomOnesAreRightAndChangeNoBit) {
   const generators::Target host = generators::find_target("host");
-  autotune::Testbed testbed(host, emit::TunedSchedules(), /*threads=*/2);
+  autotune::Testbed testbed({.target = host, .threads = 2}, emit::TunedSchedules());
   std::mt19937_64 random(1);
   int checked = 0;
   for (const generators::CatalogEntry& kernel : generators::select_kernels(
@@ -43,7 +43,8 @@ TEST(Schedules, RandomOnesAreRightAndChangeNoBit) {
             "group_norm.random_sleep.f32", "softmax.snake.f32",
             "rms_norm.phased_hesitation_then_random_sleep.f32",
             "gated_linear.snake_then_sigmoid.f32.columns"})) {
-    if (!kernel.on_cpu) continue;
+    // The streaming class differs only in its defaults, and its calls are large.
+    if (!kernel.on_cpu || kernel.key.shape_class == detail::ShapeClass::streaming) continue;
     const generators::Space space = space_of(kernel, host);
     if (space.knobs.empty()) continue;
     Knobs knobs;
@@ -51,10 +52,11 @@ TEST(Schedules, RandomOnesAreRightAndChangeNoBit) {
       for (const auto& knob : space.knobs)
         knobs[knob.name] = knob.values[random() % knob.values.size()];
     } while (space.objection(knobs));
-    for (int i = 0; i < 3; ++i, ++checked) {
-      EXPECT_NO_THROW(testbed.check(kernel, knobs, harness::random_call_for(kernel.key, random)))
-          << kernel.name << " with " << generators::to_string(knobs);
-    }
+    autotune::Experiment experiment = testbed.experiment(kernel, {});
+    experiment.field = testbed.compile(kernel, std::vector{knobs});
+    checked += static_cast<int>(experiment.courses.size());
+    EXPECT_EQ(autotune::judge(testbed.link(), experiment).at(0).outcome, "ok")
+        << kernel.name << " with " << generators::to_string(knobs);
   }
   EXPECT_GT(checked, 90);
 }
@@ -66,18 +68,57 @@ TEST(Search, ProposesEachAllowedScheduleOnceAndClimbs) {
         return knobs.at("a") == 9 ? std::optional<std::string>("too large") : std::nullopt;
       }};
   const Knobs best{{"a", 7}, {"b", 5}, {"c", 8}};
-  autotune::Search search(space, space.defaults());
+  autotune::Search search(space);
   std::set<Knobs> proposed;
-  while (const auto knobs = search.propose()) {
-    EXPECT_TRUE(proposed.insert(*knobs).second);
-    double cost = 0.1;
-    for (const auto& [name, value] : *knobs) cost += 0.9 * std::abs(value - best.at(name)) / 17;
-    search.record(*knobs, cost);
+  while (!search.is_exhausted()) {
+    for (const Knobs& knobs : search.propose(2)) {
+      EXPECT_TRUE(proposed.insert(knobs).second);
+      double cost = 0.1;
+      for (const auto& [name, value] : knobs) cost += 0.9 * std::abs(value - best.at(name)) / 17;
+      search.record(knobs, cost);
+    }
     if (proposed.size() == 200) {
-      EXPECT_EQ(search.finalists(1), std::vector{best});
+      EXPECT_EQ(search.best(), best);
     }
   }
   EXPECT_EQ(proposed.size(), 899);
+}
+
+class Subjects : public ScratchFolder {
+ protected:
+  std::vector<autotune::Subject> find(const std::string& rows, autotune::Part part = {}) {
+    const emit::Path file = write("w.csv", "op,shape,activation,pass,count\n" + rows);
+    return autotune::find_subjects(testbed_, {file}, generators::catalog(), part);
+  }
+
+ private:
+  autotune::Testbed testbed_{{generators::find_target("avx2")}, emit::TunedSchedules()};
+};
+
+TEST_F(Subjects, ComeInTheOrderOfTheWorkloadsTime) {
+  const auto first = [&](const std::string& count) {
+    return find("linear,64x512x512,swish,forward,1\nactivate,64x512,swish,forward," + count)
+        .at(0)
+        .name;
+  };
+  EXPECT_THAT(first("1"), HasSubstr("linear"));
+  EXPECT_THAT(first("1E+04"), HasSubstr("activate"));
+}
+
+TEST_F(Subjects, JobsCoverEverySchedulesSpaceOnce) {
+  const auto candidates = [&](int jobs) {
+    std::multiset<std::pair<std::string, Knobs>> all;
+    for (int job = 0; job < jobs; ++job) {
+      for (const auto& subject :
+           find("activate,64x512,hesitation,,\ngate,8x8,swish,forward,", {job, jobs})) {
+        for (const Knobs& knobs : autotune::Search(subject.space).propose(INT_MAX))
+          all.emplace(subject.name, knobs);
+      }
+    }
+    return all;
+  };
+  EXPECT_GT(candidates(1).size(), 300);
+  for (const int jobs : {2, 3, 8}) EXPECT_EQ(candidates(jobs), candidates(1)) << jobs;
 }
 
 TEST(Ratios, OnlyAGainAboveTheNoiseWins) {
@@ -140,13 +181,14 @@ TEST_F(TunedFiles, DamagedAndNewerFilesAreNamed) {
 TEST_F(TunedFiles, TheShippedOnesNameRealSchedules) {
   for (const auto& file : std::filesystem::directory_iterator(emit::data_path("tuned"))) {
     for (const auto& [target, schedules] : emit::TunedFile::read(file).targets) {
-      for (const auto& [name, knobs] : schedules) {
+      for (auto [name, knobs] : schedules) {
         const auto kernel = std::ranges::find(generators::catalog(), name, [](const auto& entry) {
           return generators::schedule_name(entry.key);
         });
         ASSERT_NE(kernel, generators::catalog().end()) << name;
-        EXPECT_EQ(space_of(*kernel, generators::find_target(target)).objection(knobs), std::nullopt)
-            << name;
+        const generators::Space space = space_of(*kernel, generators::find_target(target));
+        knobs.merge(space.defaults());
+        EXPECT_EQ(space.objection(knobs), std::nullopt) << name;
       }
     }
   }

@@ -13,7 +13,7 @@ class Workloads : public ScratchFolder {
  protected:
   std::vector<Call> read(const std::string& text) {
     std::vector<Call> calls;
-    for (const auto& [name, call] : harness::read_workloads(write("w.csv", text)))
+    for (const auto& [name, call, count] : harness::read_workloads(write("w.csv", text)))
       calls.push_back(call);
     return calls;
   }
@@ -47,8 +47,8 @@ TEST_F(Workloads, ImagesAreWrittenChannelsFirstInEitherLayout) {
   EXPECT_THAT(calls[1].shape, testing::ElementsAre(2, 6, 4, 5));
   EXPECT_EQ(calls[1].layout, Layout::channels_first);
   refused("op,shape,groups\ngroup_norm,2x6x4,4\n",
-          "w.csv:2: groups is '4'; expected a divisor of the 6 channels");
-  refused("op,shape\ngroup_norm,2x6x4\n", "w.csv:2: groups is ''");
+          "w.csv:2: groups is 4; expected a divisor of the 6 channels");
+  refused("op,shape\ngroup_norm,2x6x4\n", "w.csv:2: groups is empty");
   refused("op,shape\nbatch_norm,6\n", "w.csv:2: shape is '6'; batch_norm needs N x C");
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <ranges>
 #include <set>
 
 #include "process.h"
@@ -18,6 +19,7 @@ struct BuiltKernel {
   const CatalogEntry* entry;
   std::size_t target;
   Schedule schedule;
+  bool is_stale = false;
 };
 
 /// A C++ string literal. Machine names come from users' files, so nothing is left unescaped.
@@ -49,7 +51,7 @@ std::string table_source(detail::Op op, const std::vector<BuiltKernel>& kernels,
                          const std::vector<Target>& targets) {
   std::string declarations, rows;
   std::size_t count = 0;
-  for (const auto& [entry, target, schedule] : kernels) {
+  for (const auto& [entry, target, schedule, is_stale] : kernels) {
     if (entry->key.op != op) continue;
     const std::string symbol = symbol_name(*entry, targets[target]);
     declarations += fmt::format("extern \"C\" int {}(Arguments*);\n", symbol);
@@ -57,7 +59,7 @@ std::string table_source(detail::Op op, const std::vector<BuiltKernel>& kernels,
                         symbol, target, entry->signature.parameters, entry->signature.trainable,
                         entry->signature.drawn, generators::prefers_cublas(schedule.knobs),
                         literal(entry->name), literal(generators::to_string(schedule.knobs)),
-                        literal(schedule.origin));
+                        literal(schedule.origin + (is_stale ? ", stale" : "")));
     ++count;
   }
   return in_registry(
@@ -70,11 +72,12 @@ std::string manifest(const std::vector<BuiltKernel>& kernels, const std::vector<
   nlohmann::json listing{{"format", 1}};
   for (const Target& target : targets)
     listing["targets"].push_back({{"name", target.name}, {"halide", target.halide}});
-  for (const auto& [entry, target, schedule] : kernels) {
+  for (const auto& [entry, target, schedule, is_stale] : kernels) {
     listing["kernels"].push_back({{"name", entry->name},
                                   {"target", targets[target].name},
                                   {"schedule", generators::to_string(schedule.knobs)},
-                                  {"origin", schedule.origin}});
+                                  {"origin", schedule.origin},
+                                  {"stale", is_stale}});
   }
   return listing.dump(1) + '\n';
 }
@@ -89,6 +92,35 @@ void order_targets(std::vector<Target>& targets) {
         fmt::format("{} and {} are for different systems, so they need a library each",
                     targets[0].name, target.name));
   }
+}
+
+/// A winner is stale if its kernel no longer compiles to the code that won. It is still right.
+void mark_stale(std::vector<BuiltKernel>& kernels, const std::vector<Cached>& objects,
+                const std::vector<Target>& targets) {
+  std::set<std::pair<std::size_t, std::string>> stale;
+  const auto subject_of = [](const BuiltKernel& kernel) {
+    return std::pair(kernel.target, generators::schedule_name(kernel.entry->key));
+  };
+  for (auto object = objects.begin(); const BuiltKernel& kernel : kernels) {
+    const Path& file = object++->path;
+    const auto& [won, hash] = kernel.schedule.code;
+    const Target& target = targets[kernel.target];
+    if (kernel.schedule.origin == "default" || target.schedules_name() != target.name) continue;
+    if (hash.empty() || (won == kernel.entry->name && hash != code_hash(file)))
+      stale.insert(subject_of(kernel));
+  }
+  for (BuiltKernel& kernel : kernels) kernel.is_stale = stale.contains(subject_of(kernel));
+  if (stale.empty()) return;
+
+  constexpr int kNamed = 3;
+  std::string names;
+  for (const auto& [target, name] : stale | std::views::take(kNamed))
+    names += fmt::format("\n  {} for {}", name, targets[target].name);
+  fmt::print(stderr,
+             "lull: {} tuned schedules are stale: their kernels have changed since. They are "
+             "right, but may be slow "
+             "until lull tune has run again. The manifest marks all of them.{}\n",
+             stale.size(), names);
 }
 
 void copy_tree(const Path& from, const Path& to) {
@@ -114,7 +146,7 @@ void emit_library(LibraryRequest request) {
     for (std::size_t target = 0; target < targets.size(); ++target) {
       if (!entry.exists_on(targets[target])) continue;
       kernels.push_back({&entry, target, request.schedules.find(entry.key, targets[target])});
-      objects.push_back(toolchain.kernel(entry, targets[target], kernels.back().schedule.knobs));
+      objects.push_back(toolchain.kernel(entry, targets[target], {kernels.back().schedule.knobs}));
     }
   }
   if (kernels.empty())
@@ -130,6 +162,7 @@ void emit_library(LibraryRequest request) {
       objects.push_back(toolchain.source(file.stem(), read_file(file)));
   }
   make(objects);
+  mark_stale(kernels, objects, targets);
 
   const Path archive = temporary_beside(cache_directory() / "liblull.a");
   harness::Command command{toolchain.archiver(), "qcsD", archive};

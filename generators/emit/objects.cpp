@@ -32,14 +32,7 @@ harness::Command gpu_hook_renames(const std::string& api) {
   return options;
 }
 
-/// Covers Halide's version and every generator source but those of other algorithms and back ends.
-std::string source_fingerprint(const detail::KernelKey& key, const generators::Target& target) {
-  std::string text;
-  for (const auto& [file, hash] : kSourceHashes) {
-    if (generators::is_made_from(key, target, file)) text += hash;
-  }
-  return text;
-}
+Path hash_beside(const Path& file) { return file.parent_path() / "code"; }
 
 Path cache_path(const std::string& contents, const std::string& file) {
   return cache_directory() / fingerprint(contents) / file;
@@ -47,8 +40,8 @@ Path cache_path(const std::string& contents, const std::string& file) {
 
 }  // namespace
 
-std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool show_progress) {
-  constexpr double kSecondsEach = 300;
+std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool show_progress,
+                                        double seconds_each, const harness::Deadline& deadline) {
   std::vector<const Cached*> missing;
   std::vector<std::function<void()>> jobs;
   for (const Cached& file : files) {
@@ -66,9 +59,9 @@ std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool s
   Progress progress("compiling");
   std::size_t finished = 0;
   harness::run_jobs(
-      jobs, kSecondsEach, [&](std::size_t job, const std::optional<std::string>& error) {
-        if (error)
-          failures[missing[job]->path] = fmt::format("{}: {}", missing[job]->label, *error);
+      jobs, seconds_each, deadline, [&](std::size_t job, const harness::Ending& ending) {
+        if (ending.has_failed)
+          failures[missing[job]->path] = fmt::format("{}: {}", missing[job]->label, ending.output);
         ++finished;
         if (show_progress) {
           progress.show(static_cast<double>(finished) / static_cast<double>(jobs.size()),
@@ -99,24 +92,25 @@ Toolchain::Toolchain(std::string compiler)
 }
 
 Cached Toolchain::kernel(const generators::CatalogEntry& entry, const generators::Target& target,
-                         const Knobs& knobs) const {
-  const generators::CompileRequest request{entry.key, target.halide, knobs,
+                         const Recipe& recipe) const {
+  const generators::CompileRequest request{entry.key, target.halide, recipe,
                                            symbol_name(entry, target)};
   const harness::Command renames = target.is_gpu() ? gpu_hook_renames(target.name) : hook_renames();
   const auto compile = [request, renames, objcopy = objcopy_](const Path& object) {
     generators::compile(request, generators::Artifact::object, object);
+    replace_file(hash_beside(object), fingerprint(read_file(object)));
     harness::Command command{objcopy, object};
     command.insert(command.end(), renames.begin(), renames.end());
     run_command(command);
   };
-  const std::string contents = source_fingerprint(entry.key, target) + request.symbol +
-                               target.halide + generators::to_string(knobs);
+  const std::string contents =
+      source_fingerprint(entry.key, target) + request.symbol + target.halide + recipe.text();
   return {entry.name, cache_path(contents, request.symbol + ".o"), compile};
 }
 
 Cached Toolchain::loadable_kernel(const generators::CatalogEntry& entry,
-                                  const generators::Target& target, const Knobs& knobs) const {
-  const Cached object = kernel(entry, target, knobs);
+                                  const generators::Target& target, const Recipe& recipe) const {
+  const Cached object = kernel(entry, target, recipe);
   const auto link = [object, compiler = compiler_](const Path& library) {
     if (!fs::exists(object.path)) {
       object.make(temporary_beside(object.path));
@@ -148,6 +142,18 @@ Cached Toolchain::source(const std::string& name, const std::string& text) const
     run_command(command);
   };
   return {name, object, compile};
+}
+
+std::string source_fingerprint(const detail::KernelKey& key, const generators::Target& target) {
+  std::string text;
+  for (const auto& [file, hash] : kSourceHashes) {
+    if (generators::is_made_from(key, target, file)) text += hash;
+  }
+  return text;
+}
+
+std::string code_hash(const Path& object_or_library) {
+  return read_file(hash_beside(object_or_library));
 }
 
 std::string symbol_name(const generators::CatalogEntry& entry, const generators::Target& target) {

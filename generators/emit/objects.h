@@ -4,8 +4,11 @@
 #include <functional>
 
 #include "emit/tuned.h"
+#include "timing.h"
 
 namespace lull::emit {
+
+using generators::Recipe;
 
 /// A file in the cache, and how to make it under another name.
 struct Cached {
@@ -15,7 +18,9 @@ struct Cached {
 };
 
 /// Makes those that are missing, in child processes on all cores. Returns why each that failed did.
-std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool show_progress);
+std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool show_progress,
+                                        double seconds_each = 300,
+                                        const harness::Deadline& deadline = {});
 
 /// The same, but throws if any fails.
 void make(const std::vector<Cached>& files);
@@ -29,11 +34,12 @@ class Toolchain {
   [[nodiscard]] const std::string& archiver() const { return archiver_; }
 
   [[nodiscard]] Cached kernel(const generators::CatalogEntry& entry,
-                              const generators::Target& target, const Knobs& knobs) const;
+                              const generators::Target& target, const Recipe& recipe) const;
 
   /// The same kernel as a shared library, for the tuner's runner to load.
   [[nodiscard]] Cached loadable_kernel(const generators::CatalogEntry& entry,
-                                       const generators::Target& target, const Knobs& knobs) const;
+                                       const generators::Target& target,
+                                       const Recipe& recipe) const;
 
   /// C++ source that may include the runtime's headers.
   [[nodiscard]] Cached source(const std::string& name, const std::string& text) const;
@@ -42,6 +48,13 @@ class Toolchain {
   std::string compiler_, archiver_, objcopy_;
   std::string environment_;  // the compiler's version and the runtime's headers
 };
+
+/// Covers Halide's version and every generator source that goes into the kernel.
+std::string source_fingerprint(const detail::KernelKey& key, const generators::Target& target);
+
+/// Of the machine code in a cached kernel. It stays the same through edits that change no
+/// instruction.
+std::string code_hash(const Path& object_or_library);
 
 std::string symbol_name(const generators::CatalogEntry& entry, const generators::Target& target);
 

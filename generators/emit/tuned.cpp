@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
-#include <regex>
 #include <set>
 
 #include "process.h"
@@ -13,6 +12,25 @@ namespace lull::emit {
 namespace fs = std::filesystem;
 using nlohmann::json;
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Code, kernel, hash)
+
+namespace {
+
+/// One schedule a line, so that a retune reads well as a diff.
+std::string by_target(const json& targets) {
+  std::string text = "{";
+  for (const auto& [target, schedules] : targets.items()) {
+    text += fmt::format("{}\n    {}: {{", text.ends_with('{') ? "" : ",", json(target).dump());
+    for (const auto& [name, value] : schedules.items())
+      text += fmt::format("{}\n      {}: {}", text.ends_with('{') ? "" : ",", json(name).dump(),
+                          value.dump());
+    text += "\n    }";
+  }
+  return text + "\n  }";
+}
+
+}  // namespace
+
 TunedFile TunedFile::read(const Path& file) {
   try {
     const json stored = json::parse(read_file(file));
@@ -20,7 +38,7 @@ TunedFile TunedFile::read(const Path& file) {
       throw std::runtime_error(fmt::format("{}: it has format {}, and this Lull reads format {}",
                                            file.string(), stored.at("format").dump(), kFormat));
     }
-    return {stored.at("machine"), stored.at("targets")};
+    return {stored.at("machine"), stored.at("targets"), stored.value("code", json::object())};
   } catch (const json::exception& error) {
     throw std::runtime_error(
         fmt::format("{}: not a file of tuned schedules: {}", file.string(), error.what()));
@@ -28,30 +46,14 @@ TunedFile TunedFile::read(const Path& file) {
 }
 
 void TunedFile::write(const Path& file) const {
-  // One schedule a line, so that a retune reads well as a diff.
-  std::string text = fmt::format("{{\n  \"format\": {},\n  \"machine\": {},\n  \"targets\": {{",
-                                 kFormat, json(machine).dump());
-  for (const auto& [target, schedules] : targets) {
-    text += fmt::format("{}\n    {}: {{", text.ends_with('{') ? "" : ",", json(target).dump());
-    for (const auto& [name, knobs] : schedules) {
-      text += fmt::format("{}\n      {}: {}", text.ends_with('{') ? "" : ",", json(name).dump(),
-                          json(knobs).dump());
-    }
-    text += "\n    }";
-  }
-  replace_file(file, text + "\n  }\n}\n");
+  replace_file(
+      file,
+      fmt::format(
+          "{{\n  \"format\": {},\n  \"machine\": {},\n  \"targets\": {},\n  \"code\": {}\n}}\n",
+          kFormat, json(machine).dump(), by_target(targets), by_target(code)));
 }
 
-std::string file_name_for(std::string model) {
-  model.resize(std::min<std::size_t>(model.size(), 100));
-  std::ranges::transform(model, model.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  model = std::regex_replace(model, std::regex(R"((\(r\)|\(tm\)|[^a-z0-9])+)"), "-");
-  model = std::regex_replace(model, std::regex("^-|-$"), "");
-  return model.empty() ? "unknown" : model;
-}
-
-std::string machine_name() { return file_name_for(harness::cpu_model()); }
+std::string machine_name() { return harness::file_name_for(harness::cpu_model()); }
 
 TunedSchedules::TunedSchedules(const std::optional<Path>& preferred) {
   if (preferred) add(*preferred);
@@ -67,9 +69,10 @@ void TunedSchedules::add(const Path& source) {
   for (const Path& file : std::set<Path>(fs::directory_iterator(source), {})) {
     if (file.extension() == ".json") files_.push_back(TunedFile::read(file));
   }
-  std::stable_partition(
-      files_.begin() + first, files_.end(),
-      [here = machine_name()](const TunedFile& file) { return file.machine == here; });
+  std::ranges::stable_sort(
+      files_.begin() + first, files_.end(), {}, [here = machine_name()](const TunedFile& file) {
+        return std::pair(file.machine != here, file.machine.ends_with("-estimated"));
+      });
 }
 
 Schedule TunedSchedules::find(const detail::KernelKey& key,
@@ -77,12 +80,16 @@ Schedule TunedSchedules::find(const detail::KernelKey& key,
   const generators::Space space = generators::schedule_space(key, target.halide);
   const std::string name = generators::schedule_name(key);
   for (const TunedFile& file : files_) {
-    const auto schedules = file.targets.find(target.name);
+    const auto schedules = file.targets.find(target.schedules_name());
     if (schedules == file.targets.end() || !schedules->second.contains(name)) continue;
     Knobs knobs = schedules->second.at(name);
     knobs.merge(space.defaults());  // a knob that is newer than the file takes its default
     const auto objection = space.objection(knobs);
-    if (!objection) return {knobs, file.machine};
+    if (!objection) {
+      const auto code = file.code.find(target.name);
+      const bool is_known = code != file.code.end() && code->second.contains(name);
+      return {knobs, file.machine, is_known ? code->second.at(name) : Code{}};
+    }
     fmt::print(stderr, "lull: passing over {}'s schedule for {}: {}\n", file.machine, name,
                *objection);
   }

@@ -6,12 +6,17 @@
 #include <vector>
 
 #include "catalog.h"
-#include "emit/files.h"
+#include "emit/cache.h"
 #include "targets.h"
 
 namespace lull::emit {
 
 using generators::Knobs;
+
+/// What a schedule compiled to when it won.
+struct Code {
+  std::string kernel, hash;
+};
 
 /// The winners of one machine.
 struct TunedFile {
@@ -19,28 +24,32 @@ struct TunedFile {
 
   std::string machine;
   std::map<std::string, std::map<std::string, Knobs>> targets{};  // by target, then schedule name
+  std::map<std::string, std::map<std::string, Code>> code{};
 
   static TunedFile read(const Path& file);
   void write(const Path& file) const;
 };
 
-/// A model's name in lower case, with hyphens for all but letters and digits.
-std::string file_name_for(std::string model);
-
-/// That of this CPU.
+/// This CPU's model, as a file name.
 std::string machine_name();
 
 struct Schedule {
   Knobs knobs;
   std::string origin;
+  Code code{};  // empty if unknown
 };
 
 /// Looks schedules up: in the user's files, then for this CPU model, then for any machine with the
-/// same target, and else the default.
+/// same target, measured before estimated, and else the default.
 class TunedSchedules {
  public:
   /// `preferred` is a file or a folder of them.
   explicit TunedSchedules(const std::optional<Path>& preferred = std::nullopt);
+
+  /// The same with a folder that need not exist yet.
+  static TunedSchedules with_folder(const Path& folder) {
+    return TunedSchedules(exists(folder) ? std::optional(folder) : std::nullopt);
+  }
 
   /// Names a stored schedule on stderr if it no longer fits its kernel, and passes over it.
   [[nodiscard]] Schedule find(const detail::KernelKey& key, const generators::Target& target) const;

@@ -37,6 +37,21 @@ Expr Operands::scalar(Halide::Type type, const std::string& name) {
   return scalars_.try_emplace(name, type, name).first->second;
 }
 
+void Operands::estimate(const std::function<Halide::Region(Slot, int rank)>& region_of,
+                        const std::vector<int>& integers) {
+  for (const auto& [slot, operand] : buffers_) {
+    Halide::ImageParam buffer = operand.parameter();
+    buffer.set_estimates(region_of(slot, buffer.dimensions()));
+  }
+  for (auto& [name, value] : scalars_) {
+    int size = 1;  // the other scalars bound no loop
+    for (int i = 0; i < std::ssize(integers); ++i) {
+      if (name == argument_name(Integer(i))) size = integers[i];
+    }
+    value.parameter().set_estimate(Halide::Internal::make_const(value.type(), size));
+  }
+}
+
 Expr Operands::position(const std::vector<Expr>& index) {
   const auto term = [this](int i) { return scalar(Halide::Int(64), position_name(i)); };
   Expr sum = term(0);

@@ -59,6 +59,8 @@ class Operand {
   [[nodiscard]] Expr extent(int dimension) const { return buffer_.dim(dimension).extent(); }
   [[nodiscard]] Expr is_present() const { return extent(0) > 0; }
 
+  [[nodiscard]] Halide::ImageParam parameter() const { return buffer_; }
+
   /// Tells the compiler a stride that never varies.
   void fix_stride(int dimension, int stride) { buffer_.dim(dimension).set_stride(stride); }
 
@@ -78,6 +80,10 @@ class Operands {
 
   /// The place in the whole tensor's logical order of the element at `index`.
   Expr position(const std::vector<Expr>& index);
+
+  /// Tells an autoscheduler what the arguments handed out so far will be.
+  void estimate(const std::function<Halide::Region(Slot, int rank)>& region_of,
+                const std::vector<int>& integers);
 
  private:
   Expr scalar(Halide::Type type, const std::string& name);

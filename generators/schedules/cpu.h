@@ -12,14 +12,16 @@ namespace lull::generators::cpu {
 /// All that the schedules know of a CPU.
 struct Machine {
   explicit Machine(const Halide::Target& target)
-      : lanes(target.natural_vector_size<float>()),
+      : lanes(std::clamp(
+            target.vector_bits > 0 ? target.vector_bits / 32 : target.natural_vector_size<float>(),
+            4, detail::kPanelWidth)),
         registers(target.arch == Halide::Target::X86 && lanes < 16 ? 16 : 32) {}
 
   int lanes;
   int registers;
 };
 
-Space sweep_space(const KernelKey& key);
+Space sweep_space(const KernelKey& key, const Machine& machine);
 void schedule(Sweep& op, const Knobs& knobs, const Machine& machine);
 
 Space product_space(const KernelKey& key, const Machine& machine);

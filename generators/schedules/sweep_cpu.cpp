@@ -75,8 +75,8 @@ void schedule_column_sums(Sweep& op, const Knobs& knobs, const Machine& machine)
     stage.compute_at(output, task).vectorize(op.column, vector, kMasked);
 }
 
-void schedule_row_sums(Sweep& op, const Machine& machine) {
-  const Var strip("strip"), band("band");
+void schedule_row_sums(Sweep& op, const Knobs& knobs, const Machine& machine) {
+  const Var strip("strip"), band("band"), turn("turn");
   Func& output = op.output.stage;
   output.split(op.block, strip, op.block, kTaskSize / (op.lanes * op.terms_per_sum), kMasked)
       .split(op.row, band, op.row, band_of(op), kMasked)
@@ -89,7 +89,12 @@ void schedule_row_sums(Sweep& op, const Machine& machine) {
     auto& [partial, term, halves] = op.reductions[i];
     const Halide::LoopLevel level(i < op.block_stages.size() ? op.block_stages[i] : output, op.row);
     partial.compute_at(level).store_in(Halide::MemoryType::Register).vectorize(op.lane);
-    partial.update().vectorize(op.lane);
+    // The algorithm fixes the lanes. Where they are too many for the registers, they take turns.
+    partial.update()
+        .split(op.lane, turn, op.lane, knobs.at("vectors") * machine.lanes)
+        .reorder(op.lane, term, turn)
+        .vectorize(op.lane)
+        .unroll(turn);
     for (Func& half : std::span(halves).first(halves.size() - 1))
       half.compute_at(level).store_in(Halide::MemoryType::Register).vectorize(op.lane);
   }
@@ -97,15 +102,18 @@ void schedule_row_sums(Sweep& op, const Machine& machine) {
 
 }  // namespace
 
-Space sweep_space(const KernelKey& key) {
+Space sweep_space(const KernelKey& key, const Machine& machine) {
   const bool is_activated = has_activation(key.op, key.pass);
   const bool is_map = key.pass == Pass::forward || key.pass == Pass::input_gradient ||
                       (key.pass == Pass::backward && !is_norm(key.op));
-  Space space;
-  // With sums, the width of a row's vector is part of the algorithm.
-  if (is_map || key.form == Form::columns)
-    space.knobs.push_back(
-        {"vectors", {1, 2, 4, 8}, is_norm(key.op) && key.pass == Pass::forward ? 4 : 2});
+  // More vectors in flight hide more latency, until they spill. Each needs at least four registers.
+  Knob vectors{"vectors", {1, 2, 4, 8}, machine.registers / 16};
+  if (key.pass == Pass::forward && is_norm(key.op)) vectors.preset *= 2;  // its chain is longer
+  const int most = is_map || key.form == Form::columns
+                       ? machine.registers / 4
+                       : detail::summation_for(key.dtype, /*on_gpu=*/false).lanes / machine.lanes;
+  std::erase_if(vectors.values, [&](int count) { return count > most; });
+  Space space{{vectors}};
   if (key.form == Form::columns) {
     if (!is_norm(key.op))
       space.knobs.push_back({"ahead", {0, 1, 2}, key.shape_class == ShapeClass::streaming ? 1 : 0});
@@ -137,7 +145,7 @@ void schedule(Sweep& op, const Knobs& knobs, const Machine& machine) {
   } else if (op.form == Form::columns) {
     schedule_column_sums(op, knobs, machine);
   } else {
-    schedule_row_sums(op, machine);
+    schedule_row_sums(op, knobs, machine);
   }
 }
 

@@ -15,6 +15,8 @@ Status activate(Context& context, const ActivateInputs& in, const ActivationView
                                 /*per_element=*/true);
     operands.y[0] = checker.output("y", out.y, {in.x.shape(), in.x.dtype()});
     ElementwiseCall::plan<Op::activate>(state, Pass::forward, operands, parameters).run();
+    if (state.recorder)
+      state.recorder->add_elementwise(Op::activate, Pass::forward, in.x, parameters);
   });
 }
 
@@ -31,6 +33,8 @@ Status activate_backward(Context& context, const ActivateBackwardInputs& in,
     parameters.check_gradients(checker, operands.dy.size());
     if (!out.dx.is_present() && !parameters.wants_gradients()) return;
     ElementwiseCall::plan<Op::activate>(state, Pass::backward, operands, parameters).run();
+    if (state.recorder)
+      state.recorder->add_elementwise(Op::activate, Pass::backward, in.x, parameters);
   });
 }
 

@@ -26,11 +26,8 @@ const Kernel* ContextState::search(Table<Kernel> table, const KernelKey& key) co
 }
 
 const Kernel& ContextState::find(Table<Kernel> table, KernelKey key) const {
-  const Kernel* kernel = search(table, key);
-  if (kernel == nullptr && key.shape_class != ShapeClass::deep) {
-    key.shape_class = ShapeClass::general;  // is right for any shape that is not deep
-    kernel = search(table, key);
-  }
+  const Kernel* kernel =
+      find_or_general(key, [&](const KernelKey& tried) { return search(table, tried); });
   if (kernel == nullptr) {
     if (usable_targets == 0 && device) {
       fail(Code::not_built, "the library has no GPU kernels; generate it with --target ",
@@ -53,6 +50,7 @@ void ContextState::run(Worker& worker, const Kernel& kernel, Arguments& argument
                        double grain) {
   arguments.worker = &worker;
   arguments[Integer::threads] = is_sharing_ ? 1 : threads_for(work, grain);
+  if (intercept) return intercept(kernel, arguments);
   const int result = kernel.function(&arguments);
   if (result == kThrew) std::rethrow_exception(worker.failure);
   check(result);
@@ -130,6 +128,12 @@ Status Context::limit_target(std::string_view target) {
 
 void Context::observe(std::function<void(const KernelChoice&)> observer) {
   state_->observer = std::move(observer);
+}
+
+void Context::start_recording() { state_->recorder.emplace(); }
+
+std::string Context::stop_recording() {
+  return std::exchange(state_->recorder, std::nullopt).value_or(detail::Recorder()).workload();
 }
 
 void Context::release_scratch() {

@@ -8,6 +8,7 @@
 #include "failure.h"
 #include "kernel_arguments.h"
 #include "lull/context.h"
+#include "recorder.h"
 #include "registry.h"
 #include "scratch.h"
 
@@ -19,6 +20,7 @@ class alignas(64) Worker {
   Scratch scratch;
   ContextState* context = nullptr;
   int result = 0;
+  bool is_in_loop = false;     // a parallel one of a kernel
   std::exception_ptr failure;  // with kThrew
 };
 
@@ -88,13 +90,18 @@ class ContextState {
   std::vector<Worker> workers;
   std::uint32_t usable_targets = 0;  // a bit for each of kTargets
   std::function<void(const KernelChoice&)> observer;
+  std::optional<Recorder> recorder;
   std::atomic<bool> is_busy = false;
 
-  /// Halide's extents are 32-bit, so longer dimensions run in pieces. Tests lower this.
+  /// Halide's extents are 32-bit, so longer dimensions run in pieces. It has to be a multiple of
+  /// every Summation's span. Tests lower it.
   std::int64_t piece_limit = std::int64_t{1} << 30U;
 
   /// The tuner supplies kernels through this in place of the registry.
   std::function<const Kernel*(const KernelKey&)> substitute;
+
+  /// And this runs in each kernel's place, when it only wants to know what a call would do.
+  std::function<void(const Kernel&, const Arguments&)> intercept;
 
  private:
   [[nodiscard]] const Kernel* search(Table<Kernel> table, const KernelKey& key) const;

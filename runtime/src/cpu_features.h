@@ -6,6 +6,8 @@
 
 #if defined(__x86_64__) || defined(__i386__)
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 namespace lull::detail {
@@ -20,6 +22,11 @@ enum CpuFeature : std::uint32_t {
   kZen4 = 1U << 5U,
   kZen5 = 1U << 6U,
   kSapphireRapids = 1U << 7U,
+  kArmDotProduct = 1U << 8U,
+  kArmFp16 = 1U << 9U,
+  kRiscvVectors = 1U << 10U,
+  kVectors128 = 1U << 11U,
+  kVectors256 = 1U << 12U,
   kNeedsDevice = 1U << 31U,  // no CPU has it
 };
 
@@ -58,6 +65,14 @@ inline std::uint32_t detect_cpu_features() {
     features |= static_cast<std::uint32_t>(has) << bit++;
   }
   return features;
+#elif defined(__aarch64__)
+  const auto has = [](unsigned long bit) { return (getauxval(AT_HWCAP) & bit) != 0; };
+  return (has(HWCAP_ASIMDDP) ? kArmDotProduct : 0U) | (has(HWCAP_ASIMDHP) ? kArmFp16 : 0U);
+#elif defined(__riscv)
+  if ((getauxval(AT_HWCAP) >> ('V' - 'A') & 1U) == 0) return 0;
+  unsigned long bytes = 0;
+  asm volatile("csrr %0, 0xc22" : "=r"(bytes));  // vlenb, for which C++ has no word
+  return kRiscvVectors | (bytes == 16 ? kVectors128 : 0U) | (bytes == 32 ? kVectors256 : 0U);
 #else
   return 0;
 #endif

@@ -15,6 +15,7 @@ Status gate(Context& context, const GateInputs& in, const ActivationView& act, c
                                 /*per_element=*/true);
     operands.y[0] = checker.output("y", out.y, like_a);
     ElementwiseCall::plan<Op::gate>(state, Pass::forward, operands, parameters).run();
+    if (state.recorder) state.recorder->add_elementwise(Op::gate, Pass::forward, in.a, parameters);
   });
 }
 
@@ -33,10 +34,14 @@ Status gate_backward(Context& context, const GateBackwardInputs& in, const Activ
 
     if (out.da.is_present() || parameters.wants_gradients()) {
       ElementwiseCall::plan<Op::gate>(state, Pass::backward, operands, parameters).run();
+      if (state.recorder)
+        state.recorder->add_elementwise(Op::gate, Pass::backward, in.a, parameters);
     } else if (out.db.is_present()) {
       // db = act(a) ⊙ dy is a forward pass.
       const ElementwiseOperands forward{.x = {operands.x[0], operands.dy}, .y = {operands.y[1]}};
       ElementwiseCall::plan<Op::gate>(state, Pass::forward, forward, parameters).run();
+      if (state.recorder)
+        state.recorder->add_elementwise(Op::gate, Pass::forward, in.a, parameters);
     }
   });
 }

@@ -22,14 +22,21 @@ extern "C" {
 
 int lull_halide_do_par_for(void* user_context, Task task, int first, int count,
                            std::uint8_t* closure) {
-  Arguments& arguments = *static_cast<Arguments*>(user_context);  // parallel loops never nest
   const Loop loop{task, first, closure};
   const auto step = [](const void* data, Worker& worker, std::int64_t index) {
     const auto& [body, start, captures] = *static_cast<const Loop*>(data);
     Worker* as_user_context = &worker;
-    return body(static_cast<void*>(&as_user_context), start + static_cast<int>(index), captures);
+    const bool was_in_loop = std::exchange(worker.is_in_loop, true);
+    const int result =
+        body(static_cast<void*>(&as_user_context), start + static_cast<int>(index), captures);
+    worker.is_in_loop = was_in_loop;
+    return result;
   };
-  return run_tasks({step, &loop, count}, arguments[Integer::threads], arguments.worker);
+  // Halide's autoschedulers nest parallel loops. The inner ones run in turn.
+  Worker& worker = worker_of(user_context);
+  const int jobs =
+      worker.is_in_loop ? 1 : (*static_cast<Arguments*>(user_context))[Integer::threads];
+  return run_tasks({step, &loop, count}, jobs, &worker);
 }
 
 void* lull_halide_malloc(void* user_context, std::size_t bytes) {

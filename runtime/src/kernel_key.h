@@ -152,6 +152,16 @@ struct KernelKey {
   [[nodiscard]] std::string name() const;
 };
 
+/// What `search` finds for the key, or else for its `general` class, which is right for any shape
+/// that is not deep.
+template <class Search>
+auto find_or_general(KernelKey key, const Search& search) {
+  const auto* found = search(key);
+  if (found != nullptr || key.shape_class == ShapeClass::deep) return found;
+  key.shape_class = ShapeClass::general;
+  return search(key);
+}
+
 // Each list is in the order of its enumeration.
 constexpr auto names_of(Op /*tag*/) {
   return std::to_array<std::string_view>({"activate", "gate", "linear", "gated_linear",

@@ -27,6 +27,14 @@ struct BackwardSide {
 struct LinearOperands {
   LinearOperands(Checker& checker, const Tensor& input, std::span<const Named<Weight>> given);
 
+  [[nodiscard]] CallRecord record(Op op, std::string_view pass) const {
+    return {.op = op,
+            .pass = pass,
+            .dtype = x.dtype,
+            .shape = {x.rows, x.width, bias_shape[0]},
+            .weights = name_of(weights[0].right.form)};
+  }
+
   Matrix x;
   std::array<CheckedWeight, kMaxSides> weights{};
   Shape y_shape, bias_shape;
@@ -57,6 +65,9 @@ void linear_forward(ContextState& context, const Tensor& x,
   }
   product.plan<op>(context);
   product.run(context);
+  if (context.recorder)
+    context.recorder->add(operands.record(op, product.saved[0].is_present ? "training" : "forward"),
+                          parameters);
 }
 
 /// The product for a weight's gradient, from x and the gradient dz of that side's pre-activation.
@@ -123,6 +134,7 @@ void linear_backward(ContextState& context, const Tensor& x,
   for (const auto& product : for_dweight) {
     if (product) product->run(context);
   }
+  if (context.recorder) context.recorder->add(operands.record(op, "backward"), parameters);
 }
 
 }  // namespace lull::detail

@@ -147,6 +147,9 @@ void NormCall::forward(const NormShape& shape, const NormOperands& given,
                         .weight = weight_,
                         .bias = bias_});
   });
+  const bool trains = shape.op == Op::batch_norm ? given.measures : scale != nullptr;
+  if (context_.recorder)
+    context_.recorder->add(shape.record(x_.dtype, trains ? "training" : "forward"), parameters);
 }
 
 void NormCall::backward(const NormShape& shape, const NormOperands& given,
@@ -244,6 +247,7 @@ void NormCall::backward(const NormShape& shape, const NormOperands& given,
     if (totals != nullptr && count > 0)
       (*fold)(sums[i].data, shape_.images * blocks * channels / count, count, 1, totals);
   }
+  if (context_.recorder) context_.recorder->add(shape.record(x_.dtype, "backward"), parameters);
 }
 
 }  // namespace lull::detail

@@ -83,6 +83,16 @@ void NormShape::settle(std::int64_t row_width, bool is_dense, bool draws) {
   }
 }
 
+CallRecord NormShape::record(DType dtype, std::string_view pass) const {
+  if (!has_images(op)) return {op, pass, dtype, {rows, width}};
+  return {op,
+          pass,
+          dtype,
+          {images, members(), length()},
+          form == Form::rows ? Layout::channels_first : Layout::channels_last,
+          op == Op::group_norm ? groups : 0};
+}
+
 void NormShape::describe(Buffer& buffer, const Matrix& matrix, const Tile& tile) const {
   if (!matrix.is_present) return detail::describe(buffer, nullptr, {{0, 1}, {0, 0}, {0, 0}});
   const std::int64_t step = matrix.is_dense() ? width : matrix.stride;

@@ -1,7 +1,7 @@
 // How a norm sees its input, and how that is cut up for caches, threads and 32-bit extents.
 #pragma once
 
-#include "parameters.h"
+#include "recorder.h"
 
 namespace lull::detail {
 
@@ -59,6 +59,9 @@ struct NormShape {
       }
     }
   }
+
+  /// Before it is settled.
+  [[nodiscard]] CallRecord record(DType dtype, std::string_view pass) const;
 
   void describe(Buffer& buffer, const Matrix& matrix, const Tile& tile) const;
   [[nodiscard]] std::array<std::int64_t, 4> positions(const Tile& tile) const;

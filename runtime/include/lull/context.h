@@ -57,6 +57,12 @@ class Context {
   /// Tells `observer` of each kernel that later calls pick. An empty function ends that.
   void observe(std::function<void(const KernelChoice&)> observer);
 
+  /// Counts the calls from now on, by their kind and shape. A recorded call allocates.
+  void start_recording();
+
+  /// Those calls as the text of a workload file, for `lull tune --workload`.
+  [[nodiscard]] std::string stop_recording();
+
   /// Frees the scratch memory, which otherwise stays as large as the largest call needed.
   void release_scratch();
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-namespace lull::emit {
+namespace lull::harness {
 
 using Path = std::filesystem::path;
 
@@ -22,9 +22,7 @@ Path data_path(const Path& name);
 /// The same for one of the command's sibling programs.
 Path program_path(const Path& name);
 
-/// Where compiled objects are kept: $XDG_CACHE_HOME/lull or ~/.cache/lull. Safe to delete.
-Path cache_directory();
+/// A model's name in lower case, with hyphens for all but letters and digits.
+std::string file_name_for(std::string model);
 
-std::string fingerprint(const std::string& text);
-
-}  // namespace lull::emit
+}  // namespace lull::harness

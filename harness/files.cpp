@@ -1,12 +1,14 @@
-#include "emit/files.h"
+#include "files.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
+#include <regex>
 #include <sstream>
 
-namespace lull::emit {
+namespace lull::harness {
 
 namespace fs = std::filesystem;
 
@@ -43,16 +45,13 @@ Path data_path(const Path& name) {
   return fs::weakly_canonical(program_path("../share/lull") / name);
 }
 
-Path cache_directory() {
-  const char* xdg = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  if (xdg != nullptr && *xdg != '\0') return fs::absolute(xdg) / "lull";
-  if (home == nullptr) throw std::runtime_error("set HOME or XDG_CACHE_HOME, for the object cache");
-  return Path(home) / ".cache/lull";
+std::string file_name_for(std::string model) {
+  model.resize(std::min<std::size_t>(model.size(), 100));
+  std::ranges::transform(model, model.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  model = std::regex_replace(model, std::regex(R"((\(r\)|\(tm\)|[^a-z0-9])+)"), "-");
+  model = std::regex_replace(model, std::regex("^-|-$"), "");
+  return model.empty() ? "unknown" : model;
 }
 
-std::string fingerprint(const std::string& text) {
-  return fmt::format("{:016x}", std::hash<std::string>{}(text));
-}
-
-}  // namespace lull::emit
+}  // namespace lull::harness

@@ -1,0 +1,128 @@
+#include "estimate.h"
+
+#include <fmt/format.h>
+
+#include <regex>
+
+#include "assembly.h"
+#include "emit/progress.h"
+#include "search.h"
+#include "winners.h"
+
+namespace lull::autotune {
+namespace {
+
+/// A model is too rough to tell smaller differences.
+constexpr double kLeastGain = 1.03;
+
+/// The default, and every schedule that differs from it only in its hot loop.
+std::vector<Knobs> field_for(const Subject& subject) {
+  generators::Space space = subject.space;
+  const bool is_sweep = space.defaults().contains("vectors");
+  // In a class of few rows, a taller tile would be mostly padding.
+  const bool moves_rows = !is_sweep && !is_thin(subject.kernel->key.shape_class);
+  for (generators::Knob& knob : space.knobs) {
+    const bool moves = knob.name == "vectors" || knob.name == "panels" || knob.name == "outputs" ||
+                       (knob.name == "rows" && moves_rows);
+    if (!moves) knob.values = {knob.preset};
+  }
+  std::vector<Knobs> field = Search(space).propose(INT_MAX);
+  std::ranges::sort(field);
+  field.insert(field.begin(), space.defaults());
+  return field;
+}
+
+/// Cycles for each multiply-add, of which every schedule of a kernel does equally many.
+double cycles_of(const CatalogEntry& kernel, const generators::Target& target, const Knobs& knobs,
+                 const std::string& cpu) {
+  const Loop loop = hot_loop(loops_in(listing_of(kernel, target, knobs), target.name));
+  if (loop.wide_fmas == 0) throw std::runtime_error("it has no loop of multiply-adds");
+  const emit::Path file = emit::temporary_beside(emit::cache_directory() / "loop.s");
+  emit::replace_file(file, loop.instructions);
+  const std::string report = harness::run_command(
+      {"llvm-mca", target.name == "neon" ? "-mtriple=aarch64" : "-mtriple=x86_64", "-mcpu=" + cpu,
+       "-iterations=200", "-all-views=false", "-summary-view", file});
+  remove(file);
+  std::smatch cycles;
+  if (!std::regex_search(report, cycles, std::regex(R"(Total Cycles: +(\d+))")))
+    throw std::runtime_error(report);
+  return std::stod(cycles[1]) / 200 / loop.wide_fmas;
+}
+
+std::vector<Trial> rank(Testbed& testbed, const Subject& subject, const std::string& cpu) {
+  Trial header = testbed.header(*subject.kernel, subject.calls);
+  header.machine = harness::file_name_for(cpu) + "-estimated";
+  header.stage = Trial::kEstimate;
+  header.outcome = Trial::kOk;
+
+  // A product's schedule is for all activations. Without one, its tile is the hot loop.
+  detail::KernelKey key = subject.kernel->key;
+  if (subject.name.find('*') != std::string::npos) key.activation = Identity::kName;
+  const CatalogEntry& kernel = *generators::find_kernel(key);
+
+  std::vector<Trial> trials;
+  std::vector<std::function<void()>> jobs;
+  for (const Knobs& knobs : field_for(subject)) {
+    trials.emplace_back(header).schedule = knobs;
+    jobs.emplace_back(
+        [&, knobs] { fmt::print("{}", cycles_of(kernel, testbed.target(), knobs, cpu)); });
+  }
+  harness::run_jobs(
+      jobs, /*seconds_each=*/120, {}, [&](std::size_t job, const harness::Ending& ending) {
+        if (ending.has_failed) trials[job].outcome = ending.output;
+        if (!ending.has_failed)
+          trials[job].timings = {{.shape = "hot loop", .seconds = {std::stod(ending.output)}}};
+      });
+  if (!trials[0].is_right()) {
+    trials.resize(1);
+    return trials;
+  }
+
+  for (Trial& trial : trials) {
+    if (trial.is_right()) trial.timings[0].default_seconds = trials[0].timings[0].seconds;
+  }
+  const auto cost = [](const Trial& trial) {
+    return trial.is_right() ? trial.ratios().mean() : INFINITY;
+  };
+  // Of those close to the best, the first has the smallest knobs, which waste least on tails.
+  const double bar = kLeastGain * cost(std::ranges::min(trials, {}, cost));
+  Trial& winner =
+      *std::ranges::find_if(trials, [&](const Trial& trial) { return cost(trial) <= bar; });
+  winner.chosen = true;
+  winner.code = testbed.compile(*subject.kernel, std::vector{winner.schedule}).front().code;
+  return trials;
+}
+
+}  // namespace
+
+void estimate(const TuneOptions& options, const std::string& cpu) {
+  const generators::Target& target = options.venue.target;
+  (void)loops_in("", target.name);
+  const std::string models = harness::run_command(
+      {"llvm-mca", target.name == "neon" ? "-mtriple=aarch64" : "-mtriple=x86_64", "-mcpu=help"});
+  if (models.find("  " + cpu + " ") == std::string::npos)
+    throw std::invalid_argument(fmt::format(
+        "llvm-mca has no model of '{}' for {}; see llvm-mca -mcpu=help", cpu, target.name));
+
+  Testbed testbed(options.venue, emit::TunedSchedules());
+  const std::vector<Subject> subjects =
+      find_subjects(testbed, options.workloads, options.kernels, options.part);
+  const harness::Deadline end(options.seconds);
+  emit::Progress progress("estimating");
+  for (const Subject& subject : subjects) {
+    if (field_for(subject).size() == 1) continue;
+    progress.show(1 - end.left() / options.seconds, subject.name);
+    const std::vector<Trial> trials = end.has_passed()
+                                          ? std::vector<Trial>{{.outcome = "no time left"}}
+                                          : rank(testbed, subject, cpu);
+    const auto winner = std::ranges::find(trials, true, &Trial::chosen);
+    progress.clear();
+    fmt::print("{}: {}\n", subject.name,
+               winner == trials.end() ? trials[0].outcome : describe_gain(*winner));
+    if (winner == trials.end()) continue;
+    append_to_log(options.log, trials);
+    save_winner(options.directory, *winner);
+  }
+}
+
+}  // namespace lull::autotune

@@ -1,0 +1,118 @@
+#include "referee.h"
+
+namespace lull::autotune {
+namespace {
+
+void choose(std::vector<Trial>& trials) {
+  std::vector<Trial*> finishers;
+  for (Trial& trial : trials) {
+    if (trial.outcome == Trial::kOk) finishers.push_back(&trial);
+  }
+  if (finishers.empty()) return;
+  Trial* incumbent = finishers.front();
+  Trial* best =
+      std::ranges::min(finishers, {}, [](const Trial* trial) { return trial->ratios().cost(); });
+  Ratios gain;
+  for (std::size_t i = 0; i < best->timings.size(); ++i)
+    gain.add(best->timings[i].seconds, incumbent->timings[i].seconds, best->timings[i].weight());
+
+  // An incumbent that has fallen behind the default has no claim left.
+  const bool wins = -std::log(gain.mean()) > gain.noise() || incumbent->ratios().cost() > 1;
+  (wins ? best : incumbent)->chosen = true;
+}
+
+class Referee {
+ public:
+  Referee(Link& link, const Experiment& experiment) : link_(link), experiment_(experiment) {
+    for (const Candidate& candidate : experiment.field) {
+      Trial& trial = trials_.emplace_back(experiment.header);
+      trial.schedule = candidate.schedule;
+      trial.code = candidate.code;
+      trial.outcome = candidate.fault.empty() ? Trial::kOk : candidate.fault;
+    }
+  }
+
+  std::vector<Trial> run() {
+    const harness::Stopwatch watch;
+    for (const Course& course : experiment_.courses) {
+      check(course);
+      if (course.is_timed) time(course);
+    }
+    for (Trial& trial : trials_)
+      trial.elapsed += watch.seconds() / static_cast<double>(trials_.size());
+    if (experiment_.header.stage == Trial::kRace) choose(trials_);
+    return trials_;
+  }
+
+ private:
+  [[nodiscard]] std::vector<std::size_t> running() const {
+    std::vector<std::size_t> indices;
+    for (std::size_t i = 0; i < trials_.size(); ++i) {
+      if (trials_[i].outcome == Trial::kOk) indices.push_back(i);
+    }
+    return indices;
+  }
+
+  /// One at a time, so that a crash has one suspect.
+  void check(const Course& course) {
+    for (const std::size_t i : running()) {
+      Request request = request_for(Task::check, experiment_.header, course);
+      request.variants = {experiment_.preset.loadable, experiment_.field[i].loadable};
+      try {
+        link_.ask(request);
+      } catch (const Rejected& rejection) {
+        trials_[i].outcome = rejection.what();
+      }
+    }
+  }
+
+  void time(const Course& course) {
+    const std::vector<std::size_t> field = running();
+    if (field.empty()) return;
+    Request request = request_for(Task::time, experiment_.header, course);
+    request.rounds = experiment_.rounds;
+    request.seconds = experiment_.seconds / static_cast<double>(std::ranges::count(
+                                                experiment_.courses, true, &Course::is_timed));
+    request.patience = request.patience * static_cast<double>(field.size()) + request.seconds;
+    request.variants = {experiment_.preset.loadable};
+    const auto is_default = [&](std::size_t i) {
+      return trials_[i].schedule == experiment_.preset.schedule;
+    };
+    for (const std::size_t i : field) {
+      if (!is_default(i)) request.variants.push_back(experiment_.field[i].loadable);
+    }
+    try {
+      const auto seconds = link_.ask(request).seconds;
+      for (std::size_t variant = 0; const std::size_t i : field) {
+        Timing& timing = trials_[i].timings.emplace_back(course.timing);
+        timing.default_seconds = seconds.at(0);
+        timing.seconds = seconds.at(is_default(i) ? 0 : ++variant);
+        if (course.cutoff > 0 && trials_[i].ratios().cost() > course.cutoff)
+          trials_[i].outcome = Trial::kDropped;
+      }
+    } catch (const Rejected& rejection) {
+      for (const std::size_t i : field) trials_[i].outcome = rejection.what();
+    }
+  }
+
+  Link& link_;
+  const Experiment& experiment_;
+  std::vector<Trial> trials_;
+};
+
+}  // namespace
+
+Request request_for(Task task, const Trial& header, const Course& course) {
+  return {.task = task,
+          .target = header.target,
+          .call = course.call,
+          .threads = header.threads,
+          .kernels = course.kernels,
+          .patience = course.patience};
+}
+
+std::vector<Trial> judge(Link& link, const Experiment& experiment) {
+  return Referee(link, experiment).run();
+}
+
+}  // namespace lull::autotune

@@ -1,0 +1,48 @@
+// Checks and times compiled candidates. The tuner and a bundle on another machine both use this.
+#pragma once
+
+#include "link.h"
+#include "trial.h"
+
+namespace lull::autotune {
+
+/// A call to try candidates on.
+struct Course {
+  harness::Call call;
+  std::vector<Loadable> kernels;
+  double patience = 0;
+  bool is_timed = false;  // the others are only checked
+  Timing timing{};        // without times
+  double cutoff = 0;      // if above 0, a candidate whose cost so far is higher is dropped
+};
+
+struct Candidate {
+  Knobs schedule;
+  Loadable loadable;
+  std::string code;
+  std::string fault{};  // why it did not compile
+};
+
+struct Experiment {
+  Trial header;  // what its trials have in common
+  std::uint32_t cpu_features = 0;
+  std::vector<Course> courses;
+  Candidate preset;              // the default schedule
+  std::vector<Candidate> field;  // in a race the incumbent comes first, and the default takes part
+  int rounds = 0;
+  double seconds = 0;  // for timing, on all courses together
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Course, call, kernels, patience, is_timed, timing, cutoff)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, schedule, loadable, code, fault)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Experiment, header, cpu_features, courses, preset, field, rounds,
+                                   seconds)
+
+/// A request on the course, for the caller to add variants to.
+Request request_for(Task task, const Trial& header, const Course& course);
+
+/// A trial for each of the field. In a race one is chosen: the incumbent, unless another beats it
+/// by more than the noise. Throws OutOfTime.
+std::vector<Trial> judge(Link& link, const Experiment& experiment);
+
+}  // namespace lull::autotune

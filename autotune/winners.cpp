@@ -1,0 +1,72 @@
+#include "winners.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "emit/tuned.h"
+
+namespace lull::autotune {
+namespace {
+
+/// Keeps other tuners out of a folder, from reading a file in it until writing it back.
+class Lock {
+ public:
+  explicit Lock(const emit::Path& directory)
+      : descriptor_(open(directory.c_str(), O_RDONLY | O_CLOEXEC)) {
+    flock(descriptor_, LOCK_EX);
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() { close(descriptor_); }
+
+ private:
+  int descriptor_;
+};
+
+std::string schedule_of(const Trial& trial) {
+  return generators::schedule_name(generators::find_kernel(trial.kernel).key);
+}
+
+}  // namespace
+
+void save_winner(const emit::Path& directory, const Trial& winner) {
+  create_directories(directory);
+  const Lock lock(directory);
+  const std::string machine = harness::file_name_for(winner.machine);  // a log may hold any text
+  const emit::Path file = directory / (machine + ".json");
+  emit::TunedFile tuned = exists(file) ? emit::TunedFile::read(file) : emit::TunedFile{machine};
+  tuned.targets[winner.target][schedule_of(winner)] = winner.schedule;
+  tuned.code[winner.target][schedule_of(winner)] = {winner.kernel, winner.code};
+  tuned.write(file);
+}
+
+void save_winners_of(const std::vector<emit::Path>& logs, const emit::Path& directory) {
+  std::map<std::tuple<std::string, std::string, std::string>, Trial> winners;
+  int rejected = 0;
+  for (const Trial& trial : read_logs(logs)) {
+    rejected += static_cast<int>(!trial.is_right());
+    if (!trial.chosen) continue;
+    Trial& kept = winners[{trial.machine, trial.target, schedule_of(trial)}];
+    if (kept.fingerprint != trial.fingerprint || kept.threads != trial.threads ||
+        trial.ratios().cost() < kept.ratios().cost())
+      kept = trial;
+  }
+  if (winners.empty())
+    throw std::runtime_error("the logs hold no finished race, so they have no winner");
+  for (const auto& [key, winner] : winners) {
+    save_winner(directory, winner);
+    fmt::print("{}: {}\n", schedule_of(winner), describe_gain(winner));
+  }
+  fmt::print("{} winners are saved in {}; {} trials were rejected\n", winners.size(),
+             directory.string(), rejected);
+}
+
+std::string describe_gain(const Trial& trial) {
+  return fmt::format("{}{:.2f}x the default with {}",
+                     trial.stage == Trial::kEstimate ? "an estimated " : "",
+                     1 / trial.ratios().mean(), generators::to_string(trial.schedule));
+}
+
+}  // namespace lull::autotune

@@ -1,0 +1,34 @@
+#include "work.h"
+
+#include <numeric>
+
+#include "catalog.h"
+
+namespace lull::autotune {
+
+using detail::Form;
+using detail::Pass;
+
+Work work_of(const detail::KernelKey& key, const harness::Call& call) {
+  const double sides = sides_of(call.op);
+  const auto element = static_cast<double>(size_of(call.dtype));
+  double elements = std::reduce(call.shape.begin(), call.shape.end(), 1.0, std::multiplies());
+  if (call.is_product()) {
+    const auto rows = static_cast<double>(call.shape[0]), in = static_cast<double>(call.shape[1]),
+               out = static_cast<double>(call.shape[2]);
+    if (key.form != Form::columns)
+      return {2 * sides * elements, element * (rows * in + sides * in * out + rows * out)};
+    elements = rows * out;
+  }
+
+  const bool is_backward = call.phase == harness::Phase::backward;
+  const Pass pass = !is_backward               ? Pass::forward
+                    : call.parameter_gradients ? Pass::backward_parameters
+                                               : Pass::backward;
+  double flops = generators::flops_of(call.activation, pass);
+  if (is_norm(call.op)) flops += is_backward ? 14 : 8;  // layer norm's; the others differ little
+  const double tensors = is_backward ? 2 * sides + 1 : sides + 1;
+  return {flops * elements, tensors * element * elements};
+}
+
+}  // namespace lull::autotune

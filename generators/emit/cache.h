@@ -1,0 +1,19 @@
+#pragma once
+
+#include "files.h"
+
+namespace lull::emit {
+
+using harness::data_path;
+using harness::Path;
+using harness::program_path;
+using harness::read_file;
+using harness::replace_file;
+using harness::temporary_beside;
+
+/// Where compiled objects are kept: $XDG_CACHE_HOME/lull or ~/.cache/lull. Safe to delete.
+Path cache_directory();
+
+std::string fingerprint(const std::string& text);
+
+}  // namespace lull::emit

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "parameters.h"
+
+namespace lull::detail {
+
+/// What decides a call's kernels and its time. docs/formats.md describes the columns.
+struct CallRecord {
+  Op op;
+  std::string_view pass;
+  DType dtype;
+  Shape shape;
+  Layout layout = Layout::channels_last;
+  std::int64_t groups = 0;
+  std::string_view weights{};
+};
+
+/// Counts calls, as the rows of a workload file.
+class Recorder {
+ public:
+  void add(const CallRecord& call, const Parameters& parameters);
+
+  /// For activate and gate, whose shape matters only as far as the parameters divide it.
+  void add_elementwise(Op op, Pass pass, const Tensor& x, const Parameters& parameters);
+
+  [[nodiscard]] std::string workload() const;
+
+ private:
+  std::map<std::string, std::int64_t> counts_;
+};
+
+}  // namespace lull::detail

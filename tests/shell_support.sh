@@ -1,0 +1,19 @@
+# Sourced by the shell tests. It moves into an empty folder, which is removed at the end.
+set -euo pipefail
+work=$(mktemp -d)
+trap 'kill $(jobs -p) 2>/dev/null || true; rm -r "$work"' EXIT
+cd "$work"
+
+fail() { echo "FAILED: $*" >&2; exit 1; }
+prints() {  # TEXT COMMAND...
+  local output
+  output=$("${@:2}" 2>&1) || fail "${*:2}: $output"
+  [[ $output == *"$1"* ]] || fail "${*:2} did not print '$1', but: $output"
+}
+refuses() {
+  local output
+  ! output=$("${@:2}" 2>&1) || fail "${*:2} succeeded"
+  [[ $output == *"$1"* ]] || fail "${*:2} did not say '$1', but: $output"
+}
+
+needs() { command -v "$1" >/dev/null || { echo "Skipped: $1 is not installed"; exit 77; }; }
