@@ -91,7 +91,7 @@ class ContextState {
   std::uint32_t usable_targets = 0;  // a bit for each of kTargets
   std::function<void(const KernelChoice&)> observer;
   std::optional<Recorder> recorder;
-  std::atomic<bool> is_busy = false;
+  std::atomic_flag is_busy;  // on RISC-V, an atomic bool would need libatomic
 
   /// Halide's extents are 32-bit, so longer dimensions run in pieces. It has to be a multiple of
   /// every Summation's span. Tests lower it.
@@ -121,12 +121,12 @@ Status guarded(const char* function, Context& context, const Body& body) noexcep
   try {
     ContextState* state = context.state();
     require(state != nullptr, "context: it was moved from");
-    require(!state->is_busy.exchange(true, std::memory_order_acquire),
+    require(!state->is_busy.test_and_set(std::memory_order_acquire),
             "context: another call is using it; give each thread its own");
     const auto finish = [](ContextState* done) {
       if (done->device) done->device->leave();
       done->workers[0].scratch.give_back_all();
-      done->is_busy.store(false, std::memory_order_release);
+      done->is_busy.clear(std::memory_order_release);
     };
     const std::unique_ptr<ContextState, decltype(finish)> frame(state);
     if (state->device) state->device->enter();
