@@ -152,6 +152,7 @@ class Comparison {
     const harness::Deadline end(kSecondsEach * static_cast<double>(entrants.size()));
     for (int round = 0; round < kMostRounds && (round < 5 || !end.has_passed()); ++round) {
       std::vector<harness::Heat> heats;
+      heats.reserve(entrants.size());
       for (Entrant& entrant : entrants) {
         heats.push_back(
             {1, [&](std::int64_t /*calls*/) { return entrant.fault.empty() ? ask(entrant) : 0; }});

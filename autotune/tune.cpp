@@ -66,8 +66,8 @@ class Tuner {
       for (bool is_first = true; is_first || end_.left() > kShortestTurn / 2; is_first = false) {
         if (!take_turn()) break;
       }
-    } catch (
-        const OutOfTime&) {  // NOLINT(bugprone-empty-catch): all but the trial under way is logged
+    } catch (const OutOfTime&) {
+      progress_.clear();  // all but the trial under way is in the log
     }
     summarize();
   }
@@ -145,6 +145,7 @@ class Tuner {
   /// A candidate well behind the best on the small calls is spared the large ones.
   static void set_cutoffs(Experiment& experiment, const Study& study) {
     constexpr double kHopeless = 1.25;
+    experiment.promising = study.best ? std::min(study.best->ratios().cost(), 1.0) : 1;
     std::size_t calls = 0;
     for (Course& course : std::span(experiment.courses).first(experiment.courses.size() - 1)) {
       if (!course.is_timed || !study.best) continue;

@@ -31,6 +31,17 @@ std::string schedule_of(const Trial& trial) {
 
 }  // namespace
 
+const Trial* winner_among(const std::vector<const Trial*>& trials) {
+  std::map<Knobs, const Trial*> standing;
+  for (const Trial* trial : trials) {
+    if (trial->stage == Trial::kRace) standing.erase(trial->schedule);
+    if (trial->chosen) standing[trial->schedule] = trial;
+  }
+  const auto best = std::ranges::min_element(
+      standing, {}, [](const auto& entry) { return entry.second->ratios().cost(); });
+  return best == standing.end() ? nullptr : best->second;
+}
+
 void save_winner(const emit::Path& directory, const Trial& winner) {
   create_directories(directory);
   const Lock lock(directory);
@@ -43,24 +54,28 @@ void save_winner(const emit::Path& directory, const Trial& winner) {
 }
 
 void save_winners_of(const std::vector<emit::Path>& logs, const emit::Path& directory) {
-  std::map<std::tuple<std::string, std::string, std::string>, Trial> winners;
-  int rejected = 0;
-  for (const Trial& trial : read_logs(logs)) {
-    rejected += static_cast<int>(!trial.is_right());
-    if (!trial.chosen) continue;
-    Trial& kept = winners[{trial.machine, trial.target, schedule_of(trial)}];
-    if (kept.fingerprint != trial.fingerprint || kept.threads != trial.threads ||
-        trial.ratios().cost() < kept.ratios().cost())
-      kept = trial;
+  const std::vector<Trial> trials = read_logs(logs);
+  std::map<std::tuple<std::string, std::string, std::string>, std::vector<const Trial*>> races;
+  for (const Trial& trial : trials) {
+    if (trial.stage == Trial::kSearch) continue;
+    auto& kept = races[{trial.machine, trial.target, schedule_of(trial)}];
+    if (!kept.empty() &&
+        (kept[0]->fingerprint != trial.fingerprint || kept[0]->threads != trial.threads))
+      kept.clear();
+    kept.push_back(&trial);
   }
-  if (winners.empty())
+  int saved = 0;
+  for (const auto& [key, raced] : races) {
+    const Trial* winner = winner_among(raced);
+    if (winner == nullptr) continue;
+    save_winner(directory, *winner);
+    fmt::print("{}: {}\n", schedule_of(*winner), describe_gain(*winner));
+    ++saved;
+  }
+  if (saved == 0)
     throw std::runtime_error("the logs hold no finished race, so they have no winner");
-  for (const auto& [key, winner] : winners) {
-    save_winner(directory, winner);
-    fmt::print("{}: {}\n", schedule_of(winner), describe_gain(winner));
-  }
-  fmt::print("{} winners are saved in {}; {} trials were rejected\n", winners.size(),
-             directory.string(), rejected);
+  fmt::print("{} winners are saved in {}; {} trials were rejected\n", saved, directory.string(),
+             std::ranges::count(trials, false, &Trial::is_right));
 }
 
 std::string describe_gain(const Trial& trial) {

@@ -5,11 +5,15 @@
 
 namespace lull::autotune {
 
+/// Of trials on the same kernel and calls, in the order that they ran: the fastest that won a race
+/// and has lost none since. Null if there is none.
+const Trial* winner_among(const std::vector<const Trial*>& trials);
+
 /// Puts the trial's schedule into its machine's file in `directory`.
 void save_winner(const emit::Path& directory, const Trial& winner);
 
-/// Saves the winners of the races in the logs. Of several for one schedule, the fastest is taken
-/// among those that ran on the same sources and calls as the last.
+/// Saves the winners in the logs. For each schedule, trials count if they ran on the same sources
+/// and calls as its last race.
 void save_winners_of(const std::vector<emit::Path>& logs, const emit::Path& directory);
 
 /// Such as "1.24x the default with rows=8".

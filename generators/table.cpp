@@ -85,8 +85,7 @@ std::vector<Row> table_rows() {
       {of_rows, {statistics, corrections}, {columns}, any, any},
       {of_images, activated, {rows, columns}, any, any},
       {of_images, {moments, input_gradient}, {rows, columns}, any, any},
-      {of_images, {statistics, corrections}, {columns}, any, any},
-      {{group_norm}, {spread}, {columns}, any, any},
+      {of_images, {statistics, corrections, spread}, {columns}, any, any},
 
       {{sum}, {forward}, {rows, columns}, any, any},
   };

@@ -58,6 +58,8 @@ TEST_F(BadCalls, Norms) {
   refused(layer_norm(context, {x}, none, {y, output(8, {3})}), "mean: expected 2 values, got [3]");
   refused(layer_norm(context, {x}, none, {y, output(8, {2}), output(9, {2})}),
           "rstd: expected memory of its own apart from mean");
+  refused(layer_norm(context, {output(8, {2, 1})}, none, {output(0, {2, 1}), output(8, {2})}),
+          "mean: expected memory of its own apart from x");
   refused(layer_norm(context, {x}, Swish{two}, {y}),
           "beta: expected one value, or one for each of 3 channels");
   refused(rms_norm(context, {x.with_strides({1, 2})}, none, {y}),

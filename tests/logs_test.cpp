@@ -67,11 +67,11 @@ TEST_F(Logs, WhatIsNoLogIsNamed) {
   refused(std::string(2 << 20, 'x'), "longer than 1 MiB");
 }
 
-TEST_F(Logs, MergingTakesTheFastestOnTheLatestSources) {
+TEST_F(Logs, MergingTakesTheFastestUnbeatenWinnerOnTheLatestSources) {
   Trial loser = won(2, 0.1);
   loser.chosen = false;
-  const auto log = write(
-      "log", won(1, 0.1, "old").line() + won(4, 0.5).line() + loser.line() + won(8, 0.7).line());
+  const auto log = write("log", won(1, 0.1, "old").line() + won(2, 0.2).line() +
+                                    won(4, 0.5).line() + loser.line() + won(8, 0.7).line());
   autotune::save_winners_of({log}, folder);
   EXPECT_EQ(emit::TunedFile::read(folder / "cpu.json").targets.at("avx2").at(kKernel).at("vectors"),
             4);

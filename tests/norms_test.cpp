@@ -188,10 +188,15 @@ TEST_P(Norms, RunningStatisticsNeedValuesToMove) {
   EXPECT_THAT(train(1), ElementsAre(2, 3, 4, 5));
 }
 
+TEST_P(Norms, ManyEmptyRowsTakeNoTime) {
+  const Tensor x{nullptr, {1LL << 50, 0}};
+  EXPECT_TRUE(done(layer_norm(context, {x}, Swish{}, {x})));
+}
+
 TEST_P(Norms, AnyRankAndChunking) {
   const std::vector<std::vector<std::int64_t>> shapes{
       {70, 6},       {5, 6, 1, 6},  {9, 6, 1, 1, 6}, {300, 6, 30, 6}, {2, 6, 3, 2, 2, 6},
-      {3, 2400, 30}, {3, 30, 2400}, {4, 6, 1}};
+      {3, 2400, 30}, {3, 30, 2400}, {4, 6, 1},       {40, 900, 6}};
   for (Call call : every_norm()) {
     for (const auto& shape : shapes) {
       call.shape = shape;

@@ -6,6 +6,7 @@
 
 #include "report/charts.h"
 #include "schedules/knobs.h"
+#include "winners.h"
 
 namespace lull::autotune {
 namespace {
@@ -36,14 +37,7 @@ struct Study {
   int number = 0;
   std::vector<const Trial*> trials{};
 
-  [[nodiscard]] const Trial* winner() const {
-    const Trial* best = nullptr;
-    for (const Trial* trial : trials) {
-      if (trial->chosen && (best == nullptr || trial->ratios().cost() < best->ratios().cost()))
-        best = trial;
-    }
-    return best;
-  }
+  [[nodiscard]] const Trial* winner() const { return winner_among(trials); }
 };
 using Studies = std::map<std::pair<std::string, std::string>, Study>;
 
@@ -54,6 +48,14 @@ bool has_ratio(const Trial& trial) {
 double speed_up(const Trial& trial) { return 1 / trial.ratios().mean(); }
 std::string knobs_of(const Trial& trial) { return generators::to_string(trial.schedule); }
 
+/// Lets a long name break between its parts.
+std::string name_in_html(const std::string& name) {
+  std::string html;
+  for (const char letter : escaped(name))
+    html += letter + std::string(letter == '.' || letter == ',' ? "<wbr>" : "");
+  return html;
+}
+
 std::string speed_ups(const Studies& studies) {
   double largest = 1;
   for (const auto& [key, study] : studies)
@@ -62,7 +64,7 @@ std::string speed_ups(const Studies& studies) {
   for (const auto& [key, study] : studies) {
     const Trial* winner = study.winner();
     rows += fmt::format(R"(<tr><td><a href="#study{}"><code>{}</code></a><td class="number">{})",
-                        study.number, escaped(key.first), study.trials.size());
+                        study.number, name_in_html(key.first), study.trials.size());
     if (winner == nullptr) {
       rows += R"(<td colspan="3">no race was finished)";
       continue;
@@ -73,7 +75,7 @@ std::string speed_ups(const Studies& studies) {
     rows +=
         fmt::format(R"(<td class="number">{:.2f}× {}<td>{}<td><code>{}</code>)", speed_up(*winner),
                     doubt, bar(largest > 1 ? std::log(speed_up(*winner)) / std::log(largest) : 0),
-                    escaped(knobs_of(*winner)));
+                    name_in_html(knobs_of(*winner)));
   }
   return R"(<h3>Speed-ups</h3><p>Each winner over the default schedule, as a geometric mean over the workload's calls.</p>)"
          R"(<table><tr><th>Kernel<th class="number">Trials<th class="number">Speed-up<th><th>Schedule)" +
@@ -142,7 +144,7 @@ std::string searches(const Studies& studies) {
   std::string cards;
   for (const auto& [key, study] : studies) {
     cards += fmt::format(R"(<section id="study{}"><h4>{}</h4>{}{}</section>)", study.number,
-                         escaped(key.first), convergence(study), knob_effects(study));
+                         name_in_html(key.first), convergence(study), knob_effects(study));
   }
   return "<h3>Convergence, and which knobs matter</h3><p>A dot is a trial, and the line is the "
          "best so far. A knob explains the share of "
@@ -204,8 +206,9 @@ std::string failures(const Studies& studies) {
   for (const auto& [key, study] : studies) {
     for (const Trial* trial : study.trials) {
       if (trial->is_right()) continue;
-      rows += fmt::format("<tr><td><code>{}</code><td><code>{}</code><td>{}", escaped(key.first),
-                          escaped(knobs_of(*trial)), escaped(trial->outcome));
+      rows +=
+          fmt::format("<tr><td><code>{}</code><td><code>{}</code><td>{}", name_in_html(key.first),
+                      name_in_html(knobs_of(*trial)), escaped(trial->outcome));
     }
   }
   return "<h3>Failures</h3>" +

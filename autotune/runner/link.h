@@ -15,7 +15,7 @@ struct Rejected : std::runtime_error {
 };
 
 /// The budget ended before the work did. That says nothing about the candidate.
-struct OutOfTime {};
+struct OutOfTime : std::exception {};
 
 /// The way to a lull-runner, here or on another machine. It starts one when needed.
 class Link {

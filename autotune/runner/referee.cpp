@@ -36,8 +36,9 @@ class Referee {
     const harness::Stopwatch watch;
     for (const Course& course : experiment_.courses) {
       check(course);
-      if (course.is_timed) time(course);
+      if (course.is_timed) time(course, 1);
     }
+    confirm();
     for (Trial& trial : trials_)
       trial.elapsed += watch.seconds() / static_cast<double>(trials_.size());
     if (experiment_.header.stage == Trial::kRace) choose(trials_);
@@ -66,13 +67,27 @@ class Referee {
     }
   }
 
-  void time(const Course& course) {
+  /// Among many short trials the best is the luckiest, and would lead the search astray.
+  void confirm() {
+    constexpr int kEffort = 5;
+    Trial& trial = trials_.front();
+    if (trials_.size() > 1 || trial.outcome != Trial::kOk ||
+        trial.ratios().cost() >= experiment_.promising)
+      return;
+    trial.timings.clear();
+    for (const Course& course : experiment_.courses) {
+      if (course.is_timed) time(course, kEffort);
+    }
+  }
+
+  void time(const Course& course, int effort) {
     const std::vector<std::size_t> field = running();
     if (field.empty()) return;
     Request request = request_for(Task::time, experiment_.header, course);
-    request.rounds = experiment_.rounds;
-    request.seconds = experiment_.seconds / static_cast<double>(std::ranges::count(
-                                                experiment_.courses, true, &Course::is_timed));
+    request.rounds = effort * experiment_.rounds;
+    request.seconds =
+        effort * experiment_.seconds /
+        static_cast<double>(std::ranges::count(experiment_.courses, true, &Course::is_timed));
     request.patience = request.patience * static_cast<double>(field.size()) + request.seconds;
     request.variants = {experiment_.preset.loadable};
     const auto is_default = [&](std::size_t i) {

@@ -30,13 +30,14 @@ struct Experiment {
   Candidate preset;              // the default schedule
   std::vector<Candidate> field;  // in a race the incumbent comes first, and the default takes part
   int rounds = 0;
-  double seconds = 0;  // for timing, on all courses together
+  double seconds = 0;    // for timing, on all courses together
+  double promising = 0;  // a lone candidate with a lower cost is timed afresh, and for longer
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Course, call, kernels, patience, is_timed, timing, cutoff)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, schedule, loadable, code, fault)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Experiment, header, cpu_features, courses, preset, field, rounds,
-                                   seconds)
+                                   seconds, promising)
 
 /// A request on the course, for the caller to add variants to.
 Request request_for(Task task, const Trial& header, const Course& course);

@@ -45,7 +45,8 @@ Trial parse(const json& line) {
            std::ranges::all_of(timing.seconds, is_time) &&
            std::ranges::all_of(timing.default_seconds, is_time);
   };
-  if (!std::ranges::all_of(trial.timings, is_sound) || (trial.is_right() && trial.timings.empty()))
+  if (!std::ranges::all_of(trial.timings, is_sound) ||
+      ((trial.is_right() || trial.chosen) && trial.timings.empty()))
     throw std::invalid_argument(
         "expected a time above 0 for the candidate and the default in each round");
   return trial;
@@ -62,7 +63,7 @@ void read_log(const std::filesystem::path& file, std::vector<Trial>& trials) {
     stream.getline(buffer.data(), std::ssize(buffer));
     if (stream.fail() && !stream.eof())
       throw std::runtime_error(where("not a tuning log: the line is longer than 1 MiB"));
-    std::string_view text = buffer.c_str();
+    const std::string_view text(buffer.data(), buffer.find('\0'));
     if (text.find_first_not_of(" \t\r") == std::string_view::npos) continue;
 
     // Concatenating puts the next log's first line right behind one that was cut short.

@@ -55,7 +55,8 @@ class Torch:
         self, operation: Operation, x: Value, dz: Value, given: Values
     ) -> Values:
         aten, wanted = torch.ops.aten, [True] * 3
-        weight, mean, rstd = given.get("weight"), given.get("center", x), given["scale"]
+        weight, rstd = given.get("weight"), given["scale"]
+        mean: Value = given.get("center")
         rows = (*x.shape[:-1], 1)
         match operation.op:
             case "layer_norm":

@@ -13,9 +13,16 @@ Expr rounded(const Expr& value) { return Halide::cast<float>(value); }
 Statistics::Statistics(const KernelKey& key)
     : output{.stage = Func("output"), .slots = {}},
       op_(key.op),
-      group_size_(op_ == Op::group_norm ? operands.integer(Integer::group_size) : 1) {
+      group_size_(has_images(op_) ? operands.integer(Integer::group_size) : 1) {
   blocks = RDom(0, operands.buffer(Slot::sums + 1, 3).extent(1), "blocks");
   members = RDom(0, group_size_, "members");
+  first_member_ = each_member_ = group;
+  if (has_images(op_)) {
+    const Expr group_step = operands.integer(Integer::group_step);
+    first_member_ = group * max(group_step, 1);
+    each_member_ = first_member_ + members * max(operands.integer(Integer::member_step), 1);
+    is_one_to_one = group_size_ == 1 && group_step == 1;
+  }
   if (key.pass == Pass::corrections) {
     finish_corrections();
   } else if (op_ == Op::softmax) {
@@ -60,11 +67,11 @@ Statistics::Moments Statistics::group_moments() {
   const auto moments_of = [&](const Expr& at) {
     return Moments{terms, partial(0, at, 0), of_member(at, set)[0], of_member(at, set)[1]};
   };
-  if (op_ != Op::group_norm) return moments_of(group);
+  if (!has_images(op_)) return moments_of(group);
 
   // The pivot rides along, so that the last stage loads nothing with a stride.
-  const Expr pivot = partial(0, group * group_size_, 0);
-  std::vector<Expr> sums = moved_to(pivot, moments_of(group * group_size_ + members));
+  const Expr pivot = partial(0, first_member_, 0);
+  std::vector<Expr> sums = moved_to(pivot, moments_of(each_member_));
   sums.push_back(select(members == 0, wide(pivot), wide(0)));
   const Func of_group = add_up(over_members, group, sums);
   return {terms * group_size_, of_group(group, set)[2], of_group(group, set)[0],
@@ -77,10 +84,10 @@ void Statistics::finish_norm() {
   const Expr shift = first / count;
   const Expr mean = wide(pivot) + shift;
   const Expr variance = second / count - shift * shift;
-  // Squares that overflowed would give a scale of 0. The difference makes it NaN.
+  // Squares that overflowed would give a scale of 0, and beyond f32's range x − mean may overflow
+  // too. Both become NaN.
   const Expr spread = variance + wide(operands.real(Real::eps));
-  const Expr scale =
-      wide(1) / sqrt(spread) + (spread - spread);  // NOLINT(misc-redundant-expression)
+  const Expr scale = wide(1) / sqrt(spread) + wide(rounded(spread) * 0.0F);
   if (op_ == Op::rms_norm) {
     output.stage(group, set) = rounded(scale);
     output.slots = {Slot::scale};
@@ -128,14 +135,13 @@ void Statistics::finish_corrections() {
   const Func of_member = add_up(over_blocks, member, terms);
 
   // A channel's sums are of dz, which still lacks the factor that makes it u.
-  const Expr at = op_ == Op::group_norm ? group * group_size_ + members : Expr(group);
-  std::vector<Expr> sums = values_of(of_member(at, set));
+  std::vector<Expr> sums = values_of(of_member(each_member_, set));
   if (has_images(op_)) {
     const Expr factor = operands.buffer(Slot::scale, 2)(group, set) *
-                        operands.buffer(Slot::weight, 1).load_or({at}, 1);
-    sums = {sums[0] * wide(factor), sums[1] * wide(factor)};
+                        operands.buffer(Slot::weight, 1).load_or({each_member_}, 1);
+    sums = values_of(
+        add_up(over_members, group, {sums[0] * wide(factor), sums[1] * wide(factor)})(group, set));
   }
-  if (op_ == Op::group_norm) sums = values_of(add_up(over_members, group, sums)(group, set));
 
   const Expr count = op_ == Op::softmax ? 1 : operands.integer(Integer::terms) * group_size_;
   for (Expr& sum : sums) sum = rounded(sum / wide(count));

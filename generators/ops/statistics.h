@@ -5,8 +5,8 @@
 
 namespace lull::generators {
 
-/// From partial sums at (member, block, set) to values at (group, set). Only in group norm does a
-/// group have more than one member. The pass is `statistics` or `corrections`.
+/// From partial sums at (member, block, set) to values at (group, set). Only where there are images
+/// may a group have more than one member. The pass is `statistics` or `corrections`.
 struct Statistics {
   explicit Statistics(const KernelKey& key);
 
@@ -15,6 +15,7 @@ struct Statistics {
   RDom blocks, members;
   std::vector<Func> over_blocks;   // (member, set)
   std::vector<Func> over_members;  // (group, set)
+  Expr is_one_to_one;              // whether each group is one member
   Output output;
 
  private:
@@ -32,7 +33,7 @@ struct Statistics {
   void finish_corrections();
 
   Op op_;
-  Expr group_size_;
+  Expr group_size_, first_member_, each_member_;
 };
 
 /// Copies a value at (group, set) to (member of the group, group, set).

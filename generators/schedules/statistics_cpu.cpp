@@ -22,7 +22,7 @@ void schedule(Statistics& op, const Knobs& /*knobs*/, const Machine& machine) {
   }
   for (Func& stage : op.over_members) {
     stage.compute_at(output, task).vectorize(op.group, machine.lanes, kMasked);
-    stage.update().unscheduled();
+    stage.update().specialize(op.is_one_to_one).vectorize(op.group, machine.lanes, kMasked);
   }
 }
 

@@ -10,10 +10,9 @@ Status activate(Context& context, const ActivateInputs& in, const ActivationView
   return guarded("activate", context, [&](ContextState& state) {
     Checker checker(state.device.get());
     ElementwiseOperands operands{.x = {checker.input("x", in.x)}};
-    checker.allow_in_place();
     const Parameters parameters(checker, act, in.x.shape(), channels_of(in.x.shape(), in.layout),
                                 /*per_element=*/true);
-    operands.y[0] = checker.output("y", out.y, {in.x.shape(), in.x.dtype()});
+    operands.y[0] = checker.output("y", out.y, {in.x.shape(), in.x.dtype()}, /*replaceable=*/1);
     ElementwiseCall::plan<Op::activate>(state, Pass::forward, operands, parameters).run();
     if (state.recorder)
       state.recorder->add_elementwise(Op::activate, Pass::forward, in.x, parameters);

@@ -116,7 +116,8 @@ Matrix Checker::input(const char* name, const Tensor& tensor, const Expected& ex
   return matrix;
 }
 
-Matrix Checker::output(const char* name, const Tensor& tensor, const Expected& expected) {
+Matrix Checker::output(const char* name, const Tensor& tensor, const Expected& expected,
+                       int replaceable) {
   const int earlier = count_;
   const Matrix matrix = input(name, tensor, expected);
   require(tensor.is_writable(), name, ": expected writable memory, got a view of const data");
@@ -127,10 +128,10 @@ Matrix Checker::output(const char* name, const Tensor& tensor, const Expected& e
   const Seen& written = seen_[earlier];
   for (int i = 0; i < earlier; ++i) {
     const Seen& other = seen_[i];
-    const bool in_place = i < in_place_count_ && other.begin == written.begin &&
+    const bool in_place = i < replaceable && other.begin == written.begin &&
                           other.stride_bytes == written.stride_bytes && other.rows == written.rows;
     require(in_place || !written.overlaps(other), name, ": expected memory of its own",
-            i < in_place_count_ ? " or exactly that of " : " apart from ", other.name,
+            i < replaceable ? " or exactly that of " : " apart from ", other.name,
             ", got an overlap");
   }
   return matrix;

@@ -39,13 +39,12 @@ class Checker {
     return tensor.is_present() ? input(name, tensor, expected) : Matrix{};
   }
 
-  Matrix output(const char* name, const Tensor& tensor, const Expected& expected);
+  /// It may be exactly one of the first `replaceable` inputs, which have its shape.
+  Matrix output(const char* name, const Tensor& tensor, const Expected& expected,
+                int replaceable = 0);
   Matrix optional_output(const char* name, const Tensor& tensor, const Expected& expected) {
     return tensor.is_present() ? output(name, tensor, expected) : Matrix{};
   }
-
-  /// Lets an output be exactly one of the inputs checked so far.
-  void allow_in_place() { in_place_count_ = count_; }
 
  private:
   struct Seen {
@@ -63,7 +62,6 @@ class Checker {
   Device* device_;
   std::array<Seen, kMaxOperands> seen_;
   int count_ = 0;
-  int in_place_count_ = 0;
 };
 
 inline void require_dense(const char* name, const Matrix& matrix) {

@@ -10,10 +10,9 @@ Status gate(Context& context, const GateInputs& in, const ActivationView& act, c
     Checker checker(state.device.get());
     const Expected like_a{in.a.shape(), in.a.dtype()};
     ElementwiseOperands operands{.x = {checker.input("a", in.a), checker.input("b", in.b, like_a)}};
-    checker.allow_in_place();
     const Parameters parameters(checker, act, in.a.shape(), channels_of(in.a.shape(), in.layout),
                                 /*per_element=*/true);
-    operands.y[0] = checker.output("y", out.y, like_a);
+    operands.y[0] = checker.output("y", out.y, like_a, /*replaceable=*/2);
     ElementwiseCall::plan<Op::gate>(state, Pass::forward, operands, parameters).run();
     if (state.recorder) state.recorder->add_elementwise(Op::gate, Pass::forward, in.a, parameters);
   });

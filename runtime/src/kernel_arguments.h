@@ -40,7 +40,9 @@ enum class Integer : std::uint8_t {
   length,      // of a line that a norm has summed in blocks
   terms,       // in all of a member's blocks
   group_size,  // members to a statistic
-  lead,        // rows from an element to the one that is worth prefetching
+  group_step,  // from the first member of one to that of the next
+  member_step,
+  lead,  // rows from an element to the one that is worth prefetching
   count,
 };
 

@@ -19,6 +19,7 @@ struct NormOperands {
   NormGradients gradients{};
 };
 
+/// What the two passes share.
 class NormCall {
  public:
   /// Checks x. Its shape is then safe to look into.
@@ -31,17 +32,35 @@ class NormCall {
   void backward(const NormShape& shape, const NormOperands& given, const ActivationView& act);
 
  private:
+  class Forward;
+  class Backward;
+  enum class Use : std::uint8_t { input, output };
+
   NormCall(ContextState& context, Table<Kernel> kernels, const Tensor& x);
 
   void check_weights(const NormShape& shape, const NormOperands& given);
-  float* check_vector(const char* name, const Tensor& tensor, const Shape& shape, bool is_output);
-  float* check_statistic(Slot which, const Tensor& tensor, bool is_output);
+  float* check_vector(const char* name, const Tensor& tensor, const Shape& shape, Use use);
+  float* check_statistic(Slot which, const Tensor& tensor, Use use);
+
+  void settle(bool is_dense, const Parameters& parameters);
 
   [[nodiscard]] NormStage find(Pass pass, Form form, const Parameters* parameters = nullptr) const;
+  [[nodiscard]] NormStage find_if(bool is_needed, Pass pass, Form form = Form::columns) const {
+    return is_needed ? find(pass, form) : NormStage{};
+  }
 
-  /// Chunks start at multiples of `row_unit` rows, where rows are the statistics.
-  template <class Stages>
-  void for_each_chunk(std::int64_t row_unit, const Stages& stages);
+  /// The chunks, and how many jobs share them. Where rows are the statistics, chunks start at
+  /// multiples of `row_unit`.
+  [[nodiscard]] std::pair<Chunks, int> cut(std::int64_t row_unit) const;
+
+  template <class Pass>
+  void run_on_chunks(std::int64_t row_unit, const Pass& pass) {
+    const std::pair plan = cut(row_unit);
+    context_.share(plan.first.count(), plan.second, [&](Worker& worker, std::int64_t index) {
+      NormChunk chunk(context_, worker, shape_, plan.first[index], spreader_);
+      pass.run(chunk);
+    });
+  }
 
   ContextState& context_;
   Table<Kernel> kernels_;
@@ -49,6 +68,7 @@ class NormCall {
   Expected like_x_;
   Matrix x_;
   NormShape shape_{};
+  const Kernel* spreader_ = nullptr;
   const float *weight_ = nullptr, *bias_ = nullptr;
 };
 

@@ -1,21 +1,13 @@
 #include "norm_chunk.h"
 
 namespace lull::detail {
-namespace {
-
-/// An absent vector gets an extent of 0.
-void describe_vector(Buffer& buffer, const float* values, std::int64_t first, std::int64_t count) {
-  describe(buffer, values == nullptr ? nullptr : values + first,
-           {{values == nullptr ? 0 : count, 1}});
-}
-
-}  // namespace
 
 NormChunk::NormChunk(ContextState& context, Worker& worker, const NormShape& shape,
-                     const Chunk& chunk)
+                     const Chunk& chunk, const Kernel* spreader)
     : context_(context),
       worker_(worker),
       shape_(shape),
+      spreader_(spreader),
       chunk_(chunk),
       groups_(chunk),
       scratch_(context.scratch_of(worker)) {
@@ -53,15 +45,31 @@ void NormChunk::describe_statistics(Slot slot, const Cells& cells) {
            {{groups_.members, 1}, {groups_.images, cells.chunk.members}});
 }
 
-Cells NormChunk::spread(const NormStage& stage, const Cells& per_group) {
-  if (shape_.group_size == 1 || per_group.data == nullptr) return per_group;
+/// An absent vector gets an extent of 0.
+void NormChunk::describe_channels(Slot slot, const float* values, std::int64_t first,
+                                  std::int64_t count) {
+  if (values == nullptr) return describe(arguments[slot], nullptr, {{0, 1}});
+  const float* start = shape_.is_widened
+                           ? spread(statistics(const_cast<float*>(values))).at(first, 0, 0)
+                           : values + first;
+  describe(arguments[slot], start, {{count, 1}});
+}
+
+Cells NormChunk::spread(const Cells& per_group) {
+  const std::int64_t size = shape_.group_size, groups = groups_.members;
+  if (size == 1 || per_group.data == nullptr) return per_group;
   const Cells per_member{scratch_.take(chunk_.images * chunk_.members), chunk_};
-  describe_statistics(Slot::x, per_group);
-  describe(arguments[Slot::y], per_member.data,
-           {{shape_.group_size, 1},
-            {groups_.members, shape_.group_size},
-            {chunk_.images, chunk_.members}});
-  context_.run(worker_, *stage.kernel, arguments, 0, kNormGrain);
+  Arguments own;  // this may come in the middle of describing another kernel's
+  const float* values = per_group.at(groups_.member, 0, groups_.image);
+  if (shape_.is_interleaved) {
+    describe(own[Slot::x], values, {{groups, 1}, {size, 0}});
+    describe(own[Slot::y], per_member.data, {{1, 1}, {groups, 1}, {size, groups}});
+  } else {
+    describe(own[Slot::x], values, {{groups, 1}, {chunk_.images, per_group.chunk.members}});
+    describe(own[Slot::y], per_member.data,
+             {{size, 1}, {groups, size}, {chunk_.images, chunk_.members}});
+  }
+  context_.run(worker_, *spreader_, own, 0, kNormGrain);
   return per_member;
 }
 
@@ -107,9 +115,14 @@ void NormChunk::sweep(const NormStage& stage, const Sweep& operands) {
         }
 
         if (operands.parameters != nullptr) {
-          operands.parameters->describe(arguments, kept * shape_.channels.inner, count, Form::rows);
-          describe_vector(arguments[Slot::weight], operands.weight, kept, count);
-          describe_vector(arguments[Slot::bias], operands.bias, kept, count);
+          operands.parameters->describe(arguments, 0, count, Form::rows);
+          for (Slot next = Slot::parameter;
+               const Parameters::Entry& parameter : operands.parameters->entries()) {
+            if (parameter.spread.count > 1) describe_channels(next, parameter.values, kept, count);
+            next = next + 1;
+          }
+          describe_channels(Slot::weight, operands.weight, kept, count);
+          describe_channels(Slot::bias, operands.bias, kept, count);
           arguments.positions = shape_.positions(tile);
           arguments[Integer::lead] = lead(tile);
         }
@@ -124,21 +137,25 @@ void NormChunk::finish(const NormStage& stage, const NormStage* source, std::spa
   // To batch norm, the images are just more blocks.
   const std::int64_t blocks =
       source == nullptr ? 1 : sums[0].blocks * (shape_.op == Op::batch_norm ? chunk_.images : 1);
+  const Chunk& summed = source == nullptr ? groups_ : chunk_;
   Slot next = Slot::sums;
   for (const Cells& cells : sums) {
     const bool is_present = cells.data != nullptr;
-    describe(arguments[std::exchange(next, next + 1)], cells.at(chunk_.member, 0, chunk_.image),
-             {{is_present ? chunk_.members : 0, 1},
+    describe(arguments[std::exchange(next, next + 1)], cells.at(summed.member, 0, summed.image),
+             {{is_present ? summed.members : 0, 1},
               {blocks, cells.chunk.members},
               {groups_.images, cells.blocks * cells.chunk.members}});
   }
   for (const auto& [slot, cells] : per_group) describe_statistics(slot, cells);
-  describe_vector(arguments[Slot::weight], weight, chunk_.member, chunk_.members);
+  describe_channels(Slot::weight, weight, chunk_.member, chunk_.members);
 
   arguments[Integer::block] = source == nullptr ? 1 : source->span();
   arguments[Integer::length] = source == nullptr ? 1 : static_cast<int>(shape_.length());
   arguments[Integer::terms] = source == nullptr ? 1 : static_cast<int>(shape_.terms());
-  arguments[Integer::group_size] = source == nullptr ? 1 : static_cast<int>(shape_.group_size);
+  const auto size = source == nullptr ? 1 : static_cast<int>(shape_.group_size);
+  arguments[Integer::group_size] = size;
+  arguments[Integer::group_step] = shape_.is_interleaved ? 1 : size;
+  arguments[Integer::member_step] = shape_.is_interleaved ? static_cast<int>(shape_.groups) : 1;
   constexpr std::int64_t kCostOfASum = 4;
   context_.run(worker_, *stage.kernel, arguments,
                static_cast<double>(kCostOfASum * blocks * chunk_.members * groups_.images),

@@ -42,7 +42,8 @@ class NormChunk {
     const float* bias = nullptr;
   };
 
-  NormChunk(ContextState& context, Worker& worker, const NormShape& shape, const Chunk& chunk);
+  NormChunk(ContextState& context, Worker& worker, const NormShape& shape, const Chunk& chunk,
+            const Kernel* spreader);
 
   /// Room for a partial sum of each block that `stage` makes.
   Cells take_sums(const NormStage& stage);
@@ -54,7 +55,7 @@ class NormChunk {
   Cells statistics(float* saved = nullptr);
 
   /// The same values for each member.
-  Cells spread(const NormStage& stage, const Cells& per_group);
+  Cells spread(const Cells& per_group);
 
   void sweep(const NormStage& stage, const Sweep& operands);
 
@@ -66,11 +67,13 @@ class NormChunk {
 
  private:
   [[nodiscard]] int lead(const Tile& tile) const;
+  void describe_channels(Slot slot, const float* values, std::int64_t first, std::int64_t count);
   void describe_statistics(Slot slot, const Cells& cells);
 
   ContextState& context_;
   Worker& worker_;
   const NormShape& shape_;
+  const Kernel* spreader_;
   Chunk chunk_;
   Chunk groups_;  // the same in statistics: its images are sets, and its members groups
   Scratch::Frame scratch_;

@@ -81,6 +81,27 @@ void NormShape::settle(std::int64_t row_width, bool is_dense, bool draws) {
     logical_steps[1] = logical_steps[2];
     rows *= std::exchange(images, 1);
   }
+  if (op == Op::batch_norm && is_dense && images * rows * width > 0) widen(draws);
+}
+
+void NormShape::widen(bool draws) {
+  constexpr std::int64_t kShort = 64, kWide = 256;
+  if (form == Form::rows) {
+    // An image becomes a row. Merging its columns has to cost less than the short rows did.
+    if (width > kShort || width > 2 * images) return;
+    form = Form::columns;
+    group_size = width;
+    width *= std::exchange(rows, std::exchange(images, 1));
+    logical_steps = {1, width, 0};
+  } else if (width < kShort && !draws) {
+    // Several rows become one.
+    group_size = kWide / width;
+    while (rows % group_size != 0) --group_size;
+    rows /= group_size;
+    width *= group_size;
+    is_interleaved = group_size > 1;
+  }
+  is_widened = group_size > 1;
 }
 
 CallRecord NormShape::record(DType dtype, std::string_view pass) const {

@@ -70,11 +70,16 @@ struct NormShape {
   Form form = Form::rows;
   std::int64_t images = 1, rows = 1, lines = 1, width = 1;
   std::int64_t groups = 1, group_size = 1;
+  bool is_widened = false;      // batch norm with several columns to a channel, which make a group
+  bool is_interleaved = false;  // and those lie a whole round of channels apart
   Spread channels{};
   Shape weight_shape{};
 
   /// From one column, row and image to the next in the logical order, which has channels first.
   std::array<std::int64_t, 3> logical_steps{};
+
+  /// Turns a dense batch whose rows would be too short for vectors into one with longer ones.
+  void widen(bool draws);
 };
 
 /// The chunks of a call. All stages run on one chunk before the next, while it is in the cache.
