@@ -95,7 +95,8 @@ class Tuner {
       save(study);  // a kill may have come between logging and saving
   }
 
-  /// Gives time to the study that has had the least for its weight. Returns false if all are done.
+  /// Gives time to the study that has had the least for its weight, but no second turn before all
+  /// have had one. Returns false if all are done.
   bool take_turn() {
     std::vector<Study*> open;
     double weight = 0, seconds = end_.left();
@@ -109,8 +110,12 @@ class Tuner {
     const auto due = [&](const Study* study) {
       return seconds * study->weight() / weight - study->spent;
     };
-    Study& study = *std::ranges::max(open, {}, due);
-    const double turn = std::min(std::max(due(&study), kShortestTurn), end_.left());
+    Study& study = *std::ranges::max(
+        open, {}, [&](const Study* one) { return std::pair(one->spent == 0, due(one)); });
+    const auto waiting = std::ranges::count_if(
+        open, [&](const Study* other) { return other != &study && other->spent == 0; });
+    const double spare = end_.left() - kShortestTurn * static_cast<double>(waiting);
+    const double turn = end_.within(std::max(std::min(due(&study), spare), kShortestTurn));
 
     const harness::Stopwatch watch;
     const double before = study.spent;
