@@ -32,13 +32,12 @@ std::vector<Knobs> field_for(const Subject& subject) {
   return field;
 }
 
-/// Cycles for each multiply-add, of which every schedule of a kernel does equally many.
-double cycles_of(const CatalogEntry& kernel, const generators::Target& target, const Knobs& knobs,
-                 const std::string& cpu) {
-  const Loop loop = hot_loop(loops_in(listing_of(kernel, target, knobs), target.name));
-  if (loop.wide_fmas == 0) throw std::runtime_error("it has no loop of multiply-adds");
+/// The cycles of one turn of a loop.
+double simulate(const std::string& instructions, const generators::Target& target,
+                const std::string& cpu) {
+  create_directories(emit::cache_directory());
   const emit::Path file = emit::temporary_beside(emit::cache_directory() / "loop.s");
-  emit::replace_file(file, loop.instructions);
+  emit::replace_file(file, instructions);
   const std::string report = harness::run_command(
       {"llvm-mca", target.name == "neon" ? "-mtriple=aarch64" : "-mtriple=x86_64", "-mcpu=" + cpu,
        "-iterations=200", "-all-views=false", "-summary-view", file});
@@ -46,7 +45,15 @@ double cycles_of(const CatalogEntry& kernel, const generators::Target& target, c
   std::smatch cycles;
   if (!std::regex_search(report, cycles, std::regex(R"(Total Cycles: +(\d+))")))
     throw std::runtime_error(report);
-  return std::stod(cycles[1]) / 200 / loop.wide_fmas;
+  return std::stod(cycles[1]) / 200;
+}
+
+/// Cycles for each multiply-add, of which every schedule of a kernel does equally many.
+double cycles_of(const CatalogEntry& kernel, const generators::Target& target, const Knobs& knobs,
+                 const std::string& cpu) {
+  const Loop loop = hot_loop(loops_in(listing_of(kernel, target, knobs), target.name));
+  if (loop.wide_fmas == 0) throw std::runtime_error("it has no loop of multiply-adds");
+  return simulate(loop.instructions, target, cpu) / loop.wide_fmas;
 }
 
 std::vector<Trial> rank(Testbed& testbed, const Subject& subject, const std::string& cpu) {
@@ -98,11 +105,7 @@ std::vector<Trial> rank(Testbed& testbed, const Subject& subject, const std::str
 void estimate(const TuneOptions& options, const std::string& cpu) {
   const generators::Target& target = options.venue.target;
   (void)loops_in("", target.name);
-  const std::string models = harness::run_command(
-      {"llvm-mca", target.name == "neon" ? "-mtriple=aarch64" : "-mtriple=x86_64", "-mcpu=help"});
-  if (models.find("  " + cpu + " ") == std::string::npos)
-    throw std::invalid_argument(fmt::format(
-        "llvm-mca has no model of '{}' for {}; see llvm-mca -mcpu=help", cpu, target.name));
+  simulate("nop\n", target, cpu);  // a missing tool or model should show at once
 
   Testbed testbed(options.venue, emit::TunedSchedules());
   const std::vector<Subject> subjects =

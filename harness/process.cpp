@@ -130,7 +130,9 @@ std::string Process::finish(double seconds) {
 
 std::string run_command(const Command& command) {
   constexpr double kSeconds = 600;
-  return Process([&] { execute(command); }, /*with_errors=*/true).finish(kSeconds);
+  Process process([&] { execute(command); }, /*with_errors=*/true);
+  shutdown(process.descriptor(), SHUT_WR);  // or one that reads its input would wait
+  return process.finish(kSeconds);
 }
 
 std::string cpu_model() {

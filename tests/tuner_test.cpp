@@ -138,6 +138,7 @@ TEST(Process, ReportsCrashesAndDeadlines) {
               ThrowsMessage<harness::ProcessError>(HasSubstr("crashed")));
   EXPECT_THAT([] { harness::Process([] { pause(); }, false).ask("", 0.05); },
               ThrowsMessage<harness::ProcessError>(HasSubstr("ran out of time")));
+  EXPECT_EQ(harness::run_command({"cat"}), "");
   EXPECT_EQ(harness::run_command({"echo", "$HOME; `id`"}), "$HOME; `id`");
 }
 
