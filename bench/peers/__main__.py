@@ -39,15 +39,15 @@ def load(files: dict[str, Any], device: str) -> Values:
     return {name: read(**description) for name, description in files.items()}
 
 
-def check(peer: str, got: Values, expected: Values, tolerance: float) -> None:
+def difference(got: Values, expected: Values, tolerance: float) -> str | None:
+    """The name of a result that is not Lull's, if there is one."""
     for name, value in expected.items():
         if name in STATISTICS:
             continue
-        error = (
-            torch.dist(got[name].flatten().float(), value.flatten().float()) / value.float().norm()
-        )
-        if not error < tolerance:
-            raise RuntimeError(f"{peer}'s {name} differs from Lull's by {error:.2g} of its norm")
+        distance = torch.dist(got[name].flatten().float(), value.flatten().float())
+        if not distance < tolerance * value.float().norm():
+            return name
+    return None
 
 
 def open_row(request: dict[str, Any]) -> dict[str, Timer]:
@@ -89,9 +89,10 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
     peers = {}
     for peer, build in PEERS.items():
         calls = [call for copy in copies if (call := build(operation, copy))]
-        for call in calls:
-            check(peer, call(), expected, request["tolerance"])
-        if calls:
+        differences = (difference(call(), expected, request["tolerance"]) for call in calls)
+        if wrong := next(filter(None, differences), None):
+            print(f"{peer} is left out of the next row: its {wrong} differs from the reference")
+        elif calls:
             peers[peer] = timer(calls)
     return peers
 
