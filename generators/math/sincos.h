@@ -55,9 +55,11 @@ struct Angle {
 
   /// At any number of turns. The sine keeps its relative accuracy near both of its zeros.
   static Angle of(const Expr& turns) {
-    // From 2²³ on floats are whole, and without SSE4.1 Halide's round overflows.
+    // From 2²³ on floats are whole, so adding that much rounds. Halide's round overflows without
+    // SSE4.1, and on RISC-V takes an instruction that qemu 7.2 aborts on.
     const Expr bounded = limited(turns, 0x1p23F);
-    return Angle{1.0F, 0.0F} + (bounded - Halide::round(bounded));
+    const Expr shift = select(bounded < 0.0F, -0x1p23F, 0x1p23F);
+    return Angle{1.0F, 0.0F} + (bounded - (bounded + shift - shift));
   }
 
   /// For |turns| ≤ ½.
