@@ -41,7 +41,7 @@ std::string small_checks(const Experiment& experiment) {
     const bool multiplies =
         course.call.is_product() && course.call.phase == harness::Phase::backward;
     for (const Candidate& candidate : experiment.field) {
-      if (course.is_timed || multiplies || candidate.loadable.prefers_cublas) continue;
+      if (course.is_timed || multiplies || candidate.loadable.route.prefers_cublas) continue;
       Request request = request_for(Task::check, experiment.header, course);
       request.variants = {candidate.loadable};
       request.patience *= 100;

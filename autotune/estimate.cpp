@@ -62,11 +62,7 @@ std::vector<Trial> rank(Testbed& testbed, const Subject& subject, const std::str
   header.stage = Trial::kEstimate;
   header.outcome = Trial::kOk;
 
-  // A product's schedule is for all activations. Without one, its tile is the hot loop.
-  detail::KernelKey key = subject.kernel->key;
-  if (subject.name.find('*') != std::string::npos) key.activation = Identity::kName;
-  const CatalogEntry& kernel = *generators::find_kernel(key);
-
+  const CatalogEntry& kernel = *subject.kernel;
   std::vector<Trial> trials;
   std::vector<std::function<void()>> jobs;
   for (const Knobs& knobs : field_for(subject)) {

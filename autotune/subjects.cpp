@@ -26,10 +26,15 @@ void add_call(Subject& subject, const CatalogEntry& kernel, Workload row) {
     const Call& model = subject.calls.front().call;
     row.call.activation = model.activation;
     row.call.dtype = model.dtype;
+    row.call.weight_dtype = model.weight_dtype;
     row.call.parameter_gradients = row.call.parameter_gradients && model.parameter_gradients;
   }
-  const auto same = std::ranges::find_if(
-      subject.calls, [&](const Workload& other) { return other.call.shape == row.call.shape; });
+  const auto same = std::ranges::find_if(subject.calls, [&](const Workload& other) {
+    const auto is_backward = [](const Call& call) {
+      return call.phase == harness::Phase::backward;
+    };
+    return other.call.shape == row.call.shape && is_backward(other.call) == is_backward(row.call);
+  });
   if (same == subject.calls.end()) {
     subject.calls.push_back(row);
   } else {
@@ -85,7 +90,8 @@ std::vector<Subject> find_subjects(Testbed& testbed, const std::vector<emit::Pat
       const CatalogEntry& kernel = generators::find_kernel(used);
       const generators::Space space =
           generators::schedule_space(kernel.key, testbed.target().halide);
-      if (!wanted.contains(used) || space.knobs.empty()) continue;
+      const bool is_spare = sizes.integers.empty() && !testbed.target().is_gpu();
+      if (!wanted.contains(used) || space.knobs.empty() || is_spare) continue;
       const std::string name = generators::schedule_name(kernel.key);
       add_call(by_name.try_emplace(name, Subject{name, &kernel, space}).first->second, kernel, row);
     }

@@ -39,6 +39,8 @@ const std::map<std::string, Sizes>& Testbed::kernels_used_by(const Call& call, b
                         .target = target().name,
                         .call = call,
                         .is_unfused = is_unfused,
+                        .has_pairs = (target().cpu_features & detail::kAvx512) != 0 &&
+                                     (machine_.cpu_features & detail::kZen4) != 0,
                         .patience = kPatience};
   for (const auto& [name, sizes] : planner_.ask(request).kernels) {
     const CatalogEntry* entry = detail::find_or_general(
@@ -72,7 +74,7 @@ std::vector<Candidate> Testbed::make(
     const emit::Path& file = library++->path;
     candidates.push_back({recipe.knobs,
                           {kernel->name, file, emit::symbol_name(*kernel, target()),
-                           kernel->signature, generators::prefers_cublas(recipe.knobs)},
+                           kernel->signature, generators::route_of(kernel->key, recipe.knobs)},
                           faults.contains(file) ? "" : emit::code_hash(file),
                           faults.contains(file) ? "it did not compile: " + faults.at(file) : ""});
   }

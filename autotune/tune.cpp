@@ -91,8 +91,8 @@ class Tuner {
       fmt::print("{}: going on from {} trials, and leaving {} that ran on other sources or calls\n",
                  options_.log.string(), resumed, stale);
     }
-    for (const Study& study : studies_)
-      save(study);  // a kill may have come between logging and saving
+    // A kill may have come between logging and saving. A winner that is there may be newer.
+    for (const Study& study : studies_) save(study, /*replaces=*/false);
   }
 
   /// Gives time to the study that has had the least for its weight, but no second turn before all
@@ -189,8 +189,9 @@ class Tuner {
     }
   }
 
-  void save(const Study& study) const {
-    if (study.winner && options_.part.count == 1) save_winner(options_.directory, *study.winner);
+  void save(const Study& study, bool replaces = true) const {
+    if (study.winner && options_.part.count == 1)
+      save_winner(options_.directory, *study.winner, replaces);
   }
 
   void summarize() {

@@ -42,12 +42,13 @@ const Trial* winner_among(const std::vector<const Trial*>& trials) {
   return best == standing.end() ? nullptr : best->second;
 }
 
-void save_winner(const emit::Path& directory, const Trial& winner) {
+void save_winner(const emit::Path& directory, const Trial& winner, bool replaces) {
   create_directories(directory);
   const Lock lock(directory);
   const std::string machine = harness::file_name_for(winner.machine);  // a log may hold any text
   const emit::Path file = directory / (machine + ".json");
   emit::TunedFile tuned = exists(file) ? emit::TunedFile::read(file) : emit::TunedFile{machine};
+  if (!replaces && tuned.targets[winner.target].contains(schedule_of(winner))) return;
   tuned.targets[winner.target][schedule_of(winner)] = winner.schedule;
   tuned.code[winner.target][schedule_of(winner)] = {winner.kernel, winner.code};
   tuned.write(file);

@@ -10,7 +10,7 @@ namespace lull::autotune {
 const Trial* winner_among(const std::vector<const Trial*>& trials);
 
 /// Puts the trial's schedule into its machine's file in `directory`.
-void save_winner(const emit::Path& directory, const Trial& winner);
+void save_winner(const emit::Path& directory, const Trial& winner, bool replaces = true);
 
 /// Saves the winners in the logs. For each schedule, trials count if they ran on the same sources
 /// and calls as its last race.

@@ -16,8 +16,16 @@ Work work_of(const detail::KernelKey& key, const harness::Call& call) {
   if (call.is_product()) {
     const auto rows = static_cast<double>(call.shape[0]), in = static_cast<double>(call.shape[1]),
                out = static_cast<double>(call.shape[2]);
-    if (key.form != Form::columns)
-      return {2 * sides * elements, element * (rows * in + sides * in * out + rows * out)};
+    const auto weight = static_cast<double>(size_of(call.type_of_weights()));
+    if (key.form != Form::columns) {
+      // A CPU's kernel serves both products of a backward pass, and is timed with the whole call.
+      const double products = key.op >= detail::Op::product && key.pass != Pass::weight_gradient &&
+                                      call.phase == harness::Phase::backward
+                                  ? 2
+                                  : 1;
+      return {2 * products * sides * elements,
+              products * (element * rows * (in + out) + weight * sides * in * out)};
+    }
     elements = rows * out;
   }
 

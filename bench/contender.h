@@ -49,6 +49,10 @@ struct Row {
 
 /// A peer's output counts if it is this close to Lull's, relative to the norm. Lull's own output
 /// has passed the much stricter check against the reference.
-inline double peer_tolerance(DType dtype) { return dtype == DType::f32 ? 1e-3 : 5e-2; }
+inline double peer_tolerance(const Call& call) {
+  if (call.inputs != harness::Inputs::usual)
+    return 1e30;  // peers flush these, and lose their tails
+  return call.type_of_weights() == DType::f32 ? 1e-3 : 5e-2;
+}
 
 }  // namespace lull::bench

@@ -1,6 +1,7 @@
 // A CPU's limits for a row, measured in the same run as the row.
 #include <cstring>
 
+#include "cpu_features.h"
 #include "machine_limits.h"
 #include "platform.h"
 
@@ -17,6 +18,16 @@ Contender copy_probe(const std::string& name, const Row& row, harness::Copy copy
   return scaled(timed(name, {body}), 1.0 / static_cast<double>(row.copies.size()));
 }
 
+/// Reads the compulsory bytes, which is all that a product of few rows has to wait for.
+Contender read_probe(const Row& row, harness::Copy read) {
+  const auto share = static_cast<std::int64_t>(row.bytes() / row.threads / 64 * 64);
+  const auto body = [read, share, threads = row.threads,
+                     from = harness::Array({}, {row.threads * share / 4}, DType::f32, 0)] {
+    harness::copy_shares(read, threads, from.bytes().data(), from.bytes().data(), share);
+  };
+  return scaled(timed("read loop", {body}), 1.0 / static_cast<double>(row.copies.size()));
+}
+
 /// Lull's own elementwise kernel, on a tile that stays in the first-level cache.
 Contender activation_probe(const Row& row, const Platform& platform) {
   constexpr std::int64_t kRows = 16, kColumns = 128;
@@ -24,6 +35,7 @@ Contender activation_probe(const Row& row, const Platform& platform) {
   const auto elements = static_cast<double>(call.shape[0] * call.shape[2]);
   call.op = call.op == Op::linear ? Op::activate : Op::gate;
   call.shape = {kRows, kColumns};
+  call.weight_dtype = DType::f32;
   const auto context = std::make_shared<Context>(make_context(platform, 1));
   const auto body = [context, problem = std::shared_ptr(Problem::make(call))] {
     (void)problem->run(*context);
@@ -44,7 +56,12 @@ std::vector<Contender> limit_probes(const Row& row, const Platform& platform) {
 
   constexpr std::int64_t kSample = 192 << 17;
   const int products = detail::sides_of(call.op) * (call.phase == Phase::backward ? 2 : 1);
-  const auto needed = static_cast<double>(products * call.shape[0] * call.shape[1] * call.shape[2]);
+  auto needed = static_cast<double>(products * call.shape[0] * call.shape[1] * call.shape[2]);
+  if (call.phase != Phase::backward) {
+    probes.push_back(read_probe(row, harness::vector_read(platform.target)));
+    if (call.dtype == DType::bf16 && platform.target == "avx512" && detail::cpu_has(detail::kZen4))
+      needed /= 2;  // the dot instruction does two in the time of one
+  }
   const auto body = [target = platform.target, threads = row.threads] {
     harness::multiply_add(target, threads, kSample);
   };
@@ -54,7 +71,8 @@ std::vector<Contender> limit_probes(const Row& row, const Platform& platform) {
 }
 
 double limit_from(const std::map<std::string, double>& seconds) {
-  const double memory = std::min(seconds.at("copy loop"), seconds.at("memcpy"));
+  double memory = std::min(seconds.at("copy loop"), seconds.at("memcpy"));
+  if (seconds.contains("read loop")) memory = std::min(memory, seconds.at("read loop"));
   return seconds.contains("fma") ? std::max(memory, seconds.at("fma") + seconds.at("activation"))
                                  : memory;
 }

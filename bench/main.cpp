@@ -19,6 +19,7 @@ namespace {
 struct Options {
   std::filesystem::path workload;
   std::string filter, json, python, target;
+  std::vector<std::string> types;
   std::vector<int> threads;
   int repetitions = 5;
   std::pair<int, int> part{0, 1};
@@ -38,9 +39,25 @@ std::vector<int> copy_counts(const Call& call) {
   if (!call.is_product() || call.shape[0] != 1 || call.phase != Phase::forward) return {1};
   const long cache = call.memory == harness::Memory::cuda ? 64L << 20U : last_level_cache();
   const auto bytes = call.shape[1] * call.shape[2] * detail::sides_of(call.op) *
-                     static_cast<long>(size_of(call.dtype));
+                     static_cast<long>(size_of(call.type_of_weights()));
   const auto copies = static_cast<int>(std::min(3 * cache / bytes + 1, 64L));
   return bytes < 2 * cache ? std::vector{1, copies} : std::vector{1};
+}
+
+/// The rows that have one type throughout, in each of `types`. The others come with f32.
+std::vector<harness::Workload> in_each_type(std::vector<harness::Workload> rows,
+                                            const std::vector<std::string>& types) {
+  if (types.empty()) return rows;
+  std::vector<harness::Workload> all;
+  for (const std::string& name : types) {
+    const DType type = harness::parse<DType>(name).value();
+    for (harness::Workload row : rows) {
+      if (row.call.type_of_weights() != row.call.dtype && type != DType::f32) continue;
+      row.call.dtype = type;
+      all.push_back(row);
+    }
+  }
+  return all;
 }
 
 double spread(std::vector<double> seconds) {
@@ -63,7 +80,7 @@ class Bench {
 
   void run() {
     const std::regex filter(options_.filter);
-    const auto workloads = harness::read_workloads(options_.workload);
+    const auto workloads = in_each_type(harness::read_workloads(options_.workload), options_.types);
     const std::string peers = platform_.description + (python_ ? ", " + python_->versions() : "");
     fmt::print("Lull for {} on {}\n\n", platform_.target, peers);
     print_header();
@@ -71,17 +88,17 @@ class Bench {
     std::vector<Result> results;
     nlohmann::json record{{"target", platform_.target}, {"setting", peers}};
     int matched = 0;
-    for (auto [name, call, count] : workloads) {
+    for (auto [name, call, count, own_threads] : workloads) {
       call.memory = platform_.memory;
       const std::string text =
           fmt::format("{} {} {} {} {} {}", name, detail::name_of(call.op), call.activation,
-                      detail::name_of(call.phase), detail::name_of(call.dtype), call.shape_text());
+                      detail::name_of(call.phase), call.type_text(), call.shape_text());
       if (!std::regex_search(text, filter) ||
           matched++ % options_.part.second != options_.part.first)
         continue;
       for (const int copies : copy_counts(call)) {
         Row row = make_row(copies > 1 ? name + "/cold" : name, call, copies);
-        for (const int threads : options_.threads) {
+        for (const int threads : own_threads > 0 ? std::vector{own_threads} : options_.threads) {
           row.threads = threads;
           print_row(results.emplace_back(measure(row)));
           record["rows"].push_back(to_json(results.back()));
@@ -116,6 +133,7 @@ class Bench {
 
     std::vector<Contender> peers = linked_peers(row);
     if (python_) std::ranges::move(python_->open(row), std::back_inserter(peers));
+    drop_laggards(peers);
     const std::vector<Contender> probes = limit_probes(row, platform_);
     std::vector<Contender> field{timed("Lull", bodies)};
     field.insert(field.end(), peers.begin(), peers.end());
@@ -162,6 +180,9 @@ int main(int argc, char** argv) try {
   app.add_option("--workload", options.workload, "A CSV file of shapes")->check(CLI::ExistingFile);
   app.add_option("--filter", options.filter,
                  "A regular expression over 'name op activation pass type shape'");
+  app.add_option("--types", options.types, "Run the rows in each of these, in place of their own")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"f32", "bf16", "f16"}));
   app.add_option("--threads", options.threads, "Thread counts; the default is 1 and all")
       ->delimiter(',')
       ->check(CLI::Range(1, 1024));

@@ -4,8 +4,7 @@ namespace lull::bench::onednn {
 namespace {
 
 memory transposed(const memory& values) {
-  const memory::dims size = values.get_desc().get_dims();
-  return {matrix(size[1], size[0], memory::format_tag::ba), engine(), values.get_data_handle()};
+  return {values.get_desc().permute_axes({1, 0}), engine(), values.get_data_handle()};
 }
 
 class Layer : public Program {
@@ -19,14 +18,20 @@ class Layer : public Program {
   }
 
  private:
+  /// A weight or its gradient, as [out, in].
+  memory weight(const std::string& name) {
+    return call_.weights == detail::Form::in_out ? transposed(named(name)) : named(name);
+  }
+
   void product(const memory& left, memory right, const memory& bias, const Then& then,
                const memory& to) {
-    const memory::dims size = right.get_desc().get_dims();
+    const memory::desc plain = right.get_desc();
     const bool is_packed = call_.weights == detail::Form::packed;
     Arguments arguments{{DNNL_ARG_SRC, left}, {DNNL_ARG_DST, to}};
     const dnnl::matmul::primitive_desc plan(
         engine(), left.get_desc(),
-        is_packed ? matrix(size[0], size[1], memory::format_tag::any) : right.get_desc(),
+        is_packed ? matrix(plain.get_dims(), plain.get_data_type(), memory::format_tag::any)
+                  : plain,
         bias ? bias.get_desc() : memory::desc(), to.get_desc(), post_ops(then, arguments));
     if (is_packed) {
       memory packed(plan.weights_desc(), engine());
@@ -47,11 +52,11 @@ class Layer : public Program {
     memory up;
     if (is_gated) {
       up = saves ? named("saved_up") : like(y);
-      product(named("x"), transposed(named("weight_up")), {}, {}, up);
+      product(named("x"), transposed(weight("weight_up")), {}, {}, up);
     }
     const bool in_one = fused_ && !saves;
     const memory z = saves ? named("saved") : y;
-    product(named("x"), transposed(named("weight")), call_.bias ? named("bias") : memory(),
+    product(named("x"), transposed(weight("weight")), call_.bias ? named("bias") : memory(),
             in_one ? Then{true, up} : Then{}, z);
     if (!in_one) swish(z, up, y);
   }
@@ -70,22 +75,26 @@ class Layer : public Program {
     swish_backward(z, is_gated ? dz : dy, dz);
     if (!is_product) return;
 
-    product(dz, named("weight"), {}, {}, named("dx"));
-    weight_gradients(dz, named("dweight"), call_.bias ? named("dbias") : memory());
+    product(dz, weight("weight"), {}, {}, named("dx"));
+    weight_gradients(dz, weight("dweight"), call_.bias ? named("dbias") : memory());
     if (!is_gated) return;
-    product(dup, named("weight_up"), {}, {.accumulate = true}, named("dx"));
-    weight_gradients(dup, named("dweight_up"), {});
+    product(dup, weight("weight_up"), {}, {.accumulate = true}, named("dx"));
+    weight_gradients(dup, weight("dweight_up"), {});
   }
 
   /// Fused, inner_product also sums the bias. Otherwise two more products do the same.
   void weight_gradients(const memory& dz, const memory& dweight, const memory& dbias) {
     const memory x = named("x");
     if (!fused_) {
-      product(transposed(dz), x, {}, {}, dweight);
+      if (call_.weights == detail::Form::in_out) {
+        product(transposed(x), dz, {}, {}, transposed(dweight));
+      } else {
+        product(transposed(dz), x, {}, {}, dweight);
+      }
       if (!dbias) return;
-      const memory ones(matrix(1, call_.shape[0]), engine());
+      const memory ones(matrix({1, call_.shape[0]}, memory::data_type::f32), engine());
       std::fill_n(static_cast<float*>(ones.get_data_handle()), call_.shape[0], 1.0F);
-      return product(ones, dz, {}, {}, dbias);
+      return product(copy_of(ones, type_of(call_.dtype)), dz, {}, {}, dbias);
     }
     const memory::desc vector =
         dbias ? memory::desc({call_.shape[2]}, memory::data_type::f32, memory::format_tag::a)

@@ -36,7 +36,7 @@ class Norm : public Program {
       for (memory::dims* list : {&sizes, &strides})
         std::rotate(list->begin() + 1, list->end() - 1, list->end());
     }
-    return {sizes, memory::data_type::f32, strides};
+    return {sizes, type_of(call_.dtype), strides};
   }
 
   [[nodiscard]] memory as_tensor(const memory& values) {

@@ -14,9 +14,14 @@ inline const dnnl::engine& engine() {
   return cpu;
 }
 
-inline memory::desc matrix(memory::dim rows, memory::dim columns,
+inline memory::data_type type_of(DType dtype) {
+  using enum memory::data_type;
+  return dtype == DType::f32 ? f32 : dtype == DType::bf16 ? bf16 : f16;
+}
+
+inline memory::desc matrix(const memory::dims& sizes, memory::data_type type,
                            memory::format_tag order = memory::format_tag::ab) {
-  return {{rows, columns}, memory::data_type::f32, order};
+  return {sizes, type, order};
 }
 
 /// What follows a primitive: Swish, a product with another matrix, or adding to the destination.
@@ -41,13 +46,14 @@ class Program {
     run();
     for (const auto& [name, expected] : problem_.outputs) {
       if (!memories_.contains(name)) continue;  // oneDNN leaves running statistics to its caller
-      const auto* got = static_cast<const float*>(named(name).get_data_handle());
+      const memory wide = copy_of(named(name), memory::data_type::f32);
+      const auto* got = static_cast<const float*>(wide.get_data_handle());
       double error = 0, norm = 0;
       for (std::int64_t i = 0; i < expected.size(); ++i) {
         error += std::pow(got[i] - expected[i], 2);
         norm += std::pow(expected[i], 2);
       }
-      if (!(std::sqrt(error / norm) < peer_tolerance(call_.dtype))) return name;
+      if (!(std::sqrt(error) <= peer_tolerance(call_) * (std::sqrt(norm) + 1e-30))) return name;
     }
     return std::nullopt;
   }
@@ -58,12 +64,23 @@ class Program {
   memory named(const std::string& name) {
     if (!memories_.contains(name)) {
       const harness::Array& array = problem_[name];
-      const memory::desc shape = matrix(array.size() / array.shape().back(), array.shape().back());
-      memories_[name] = problem_.inputs.contains(name)
-                            ? memory(shape, engine(), array.bytes().data())
-                            : memory(shape, engine());
+      const memory::dims sizes{array.size() / array.shape().back(), array.shape().back()};
+      const memory::data_type type = type_of(array.dtype());
+      const memory own({sizes, type, memory::dims{array.row_stride(), 1}}, engine(),
+                       array.bytes().data());
+      // Most primitives are fast only on dense rows, so they get those for nothing.
+      memories_[name] = !problem_.inputs.contains(name)  ? memory(matrix(sizes, type), engine())
+                        : array.row_stride() == sizes[1] ? own
+                                                         : copy_of(own, type);
     }
     return memories_.at(name);
+  }
+
+  memory copy_of(memory from, memory::data_type type) {
+    memory to(matrix(from.get_desc().get_dims(), type), engine());
+    dnnl::reorder(from, to).execute(stream_, from, to);
+    stream_.wait();
+    return to;
   }
 
   static memory like(const memory& other) { return {other.get_desc(), engine()}; }

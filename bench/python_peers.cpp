@@ -57,8 +57,10 @@ std::vector<Contender> PythonPeers::open(const Row& row) {
       const fs::path file = directory_ / name;
       std::ofstream(file, std::ios::binary)
           .write(reinterpret_cast<const char*>(array.bytes().data()), std::ssize(array.bytes()));
-      files[name] = {
-          {"file", file}, {"shape", array.shape()}, {"dtype", detail::name_of(array.dtype())}};
+      files[name] = {{"file", file},
+                     {"shape", array.shape()},
+                     {"row_stride", array.row_stride()},
+                     {"dtype", detail::name_of(array.dtype())}};
     }
     return files;
   };
@@ -68,10 +70,11 @@ std::vector<Contender> PythonPeers::open(const Row& row) {
            {"phase", detail::name_of(call.phase)},
            {"activation", call.activation},
            {"channels_first", call.layout == Layout::channels_first},
+           {"weights", call.is_product() ? detail::name_of(call.weights) : ""},
            {"groups", call.groups},
            {"threads", row.threads},
            {"copies", row.copies.size()},
-           {"tolerance", peer_tolerance(call.dtype)},
+           {"tolerance", peer_tolerance(call)},
            {"device", call.memory == harness::Memory::cuda ? "cuda" : "cpu"},
            {"inputs", hand_over(row.problem().inputs)},
            {"outputs", hand_over(row.problem().outputs)}});

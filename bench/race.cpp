@@ -24,6 +24,22 @@ std::int64_t calibrate(const Contender& contender) {
 
 }  // namespace
 
+void drop_laggards(std::vector<Contender>& peers) {
+  constexpr double kHopeless = 3;
+  std::map<std::string, double> seconds;
+  double best = INFINITY;
+  for (const Contender& peer : peers) {
+    double& own = seconds[peer.name] = INFINITY;
+    for (const harness::Stopwatch watch; watch.seconds() < 2 * kSettleSeconds;)
+      own = std::min(own, peer.time(1));
+    best = std::min(best, own);
+  }
+  // One call of a few microseconds says little.
+  std::erase_if(peers, [&](const Contender& peer) {
+    return seconds.at(peer.name) > kHopeless * best + 50e-6;
+  });
+}
+
 std::map<std::string, std::vector<double>> race(const std::vector<Contender>& contenders,
                                                 int threads, int repetitions) {
   std::vector<harness::Heat> heats;

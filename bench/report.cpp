@@ -68,15 +68,15 @@ std::optional<std::pair<std::string, double>> Result::fastest_peer() const {
 }
 
 void print_header() {
-  fmt::print("{:<27}{:<13}{:<11}{:<9}{:<5}{:<16}{:>3}{:>11}  {:<15}{:>11}{:>7}{:>7}\n", "row", "op",
+  fmt::print("{:<27}{:<13}{:<11}{:<9}{:<9}{:<16}{:>3}{:>11}  {:<15}{:>11}{:>7}{:>7}\n", "row", "op",
              "activation", "pass", "type", "shape", "thr", "Lull µs", "fastest peer", "µs", "ratio",
              "limit");
 }
 
 void print_row(const Result& result) {
   const Call& call = result.call;
-  fmt::print("{:<26} {:<13}{:<10} {:<9}{:<5}{:<16}{:>3}{:>11.2f}  ", result.name, name_of(call.op),
-             call.activation, name_of(call.phase), name_of(call.dtype), call.shape_text(),
+  fmt::print("{:<26} {:<13}{:<10} {:<9}{:<9}{:<16}{:>3}{:>11.2f}  ", result.name, name_of(call.op),
+             call.activation, name_of(call.phase), call.type_text(), call.shape_text(),
              result.threads, result.lull * 1e6);
   if (const auto peer = result.fastest_peer()) {
     fmt::print("{:<15}{:>11.2f}{:>6.2f}x", peer->first, peer->second * 1e6, result.ratio());
@@ -130,7 +130,10 @@ nlohmann::json to_json(const Result& result) {
   return {{"name", result.name},
           {"op", name_of(call.op)},
           {"activation", call.activation},
-          {"dtype", name_of(call.dtype)},
+          {"dtype", call.type_text()},
+          {"weights", call.is_product() ? name_of(call.weights) : ""},
+          {"family", family_of(call).name},
+          {"target", family_of(call).target},
           {"pass", name_of(call.phase)},
           {"shape", call.shape},
           {"threads", result.threads},

@@ -16,10 +16,10 @@
 namespace lull::generators {
 namespace {
 
-enum class Family : std::uint8_t { elementwise, norm, statistics, product, pack, sum };
+enum class Family : std::uint8_t { elementwise, norm, statistics, product, staging, sum };
 
 Family family_of(const KernelKey& key) {
-  if (key.op == Op::pack) return Family::pack;
+  if (key.op == Op::pack || key.pass >= Pass::widen) return Family::staging;
   if (key.op == Op::sum) return Family::sum;
   if (is_norm(key.op)) return reads_tensors(key.op, key.pass) ? Family::norm : Family::statistics;
   return key.form == Form::rows || key.form == Form::columns ? Family::elementwise
@@ -31,10 +31,10 @@ Output scheduled(Algorithm&& op, const KernelKey& key, const Recipe& recipe,
                  const Halide::Target& target) {
   if (recipe.autoschedule) {
     apply(*recipe.autoschedule, op.operands, op.output, target);
-  } else if (target.has_gpu_feature()) {
-    gpu::schedule(op, key, recipe.knobs);
-  } else {
+  } else if (!target.has_gpu_feature()) {
     cpu::schedule(op, recipe.knobs, cpu::Machine(target));
+  } else if constexpr (requires { gpu::schedule(op, key, recipe.knobs); }) {
+    gpu::schedule(op, key, recipe.knobs);
   }
   return op.output;
 }
@@ -48,7 +48,8 @@ Output build(const KernelKey& key, const Recipe& recipe, const Halide::Target& t
   switch (family_of(key)) {
     case Family::elementwise:
     case Family::norm: {
-      Sweep sweep(key, activation, summation);
+      Sweep sweep(key, activation, summation,
+                  is_linear(key.op) && !on_gpu ? DType::f32 : key.dtype);
       (is_norm(key.op) ? define_norm : define_elementwise)(sweep, key);
       return scheduled(sweep, key, recipe, target);
     }
@@ -65,15 +66,11 @@ Output build(const KernelKey& key, const Recipe& recipe, const Halide::Target& t
                                 : key.form == Form::rows ? detail::kPanelWidth
                                                          : 1),
                        key, recipe, target);
-    case Family::pack: break;
+    case Family::staging: break;
   }
-  Pack op(key);
-  if (recipe.autoschedule) {
-    apply(*recipe.autoschedule, op.operands, op.output, target);
-  } else {
-    cpu::schedule(op);
-  }
-  return op.output;
+  if (key.op == Op::pack) return scheduled(Pack(key), key, recipe, target);
+  return key.pass == Pass::least ? scheduled(Least(), key, recipe, target)
+                                 : scheduled(Convert(key), key, recipe, target);
 }
 
 }  // namespace
@@ -86,7 +83,7 @@ std::string Recipe::text() const {
 
 std::string schedule_name(const KernelKey& key) {
   KernelKey shared = key;
-  if (family_of(key) == Family::product) shared.activation = {"*"};
+  if (family_of(key) == Family::product && !is_bare_product(key)) shared.activation = {"*"};
   if (key.dtype == DType::f16) shared.dtype = DType::bf16;
   return shared.name();
 }
@@ -101,17 +98,26 @@ Space schedule_space(const KernelKey& key, const std::string& target) {
     case Family::product:
       return on_gpu ? gpu::product_space(key, parsed.has_feature(Halide::Target::CUDA))
                     : cpu::product_space(key, cpu::Machine(parsed));
+    case Family::staging: return key.op == Op::pack ? cpu::pack_space(key) : Space{};
     default: return {};
   }
+}
+
+detail::Route route_of(const KernelKey& key, const Knobs& knobs) {
+  if (is_bare_product(key) && !knobs.empty()) return cpu::route_of(key, knobs);
+  return {.prefers_cublas = knobs.contains("cublas") && knobs.at("cublas") == 1};
 }
 
 bool is_made_from(const KernelKey& key, const Target& target, std::string_view file) {
   using enum Family;
   // By how their names start. Other files go into every kernel.
-  static const std::map<std::string_view, std::vector<Family>> users{
-      {"elementwise", {elementwise}}, {"norm", {norm}},
-      {"sweep", {elementwise, norm}}, {"statistics", {statistics}},
-      {"product", {product, pack}},   {"sum", {sum}}};
+  static const std::map<std::string_view, std::vector<Family>> users{{"elementwise", {elementwise}},
+                                                                     {"norm", {norm}},
+                                                                     {"sweep", {elementwise, norm}},
+                                                                     {"statistics", {statistics}},
+                                                                     {"product", {product}},
+                                                                     {"staging", {staging}},
+                                                                     {"sum", {sum}}};
   if (file.find(target.is_gpu() ? "cpu." : "gpu.") != std::string_view::npos) return false;
   const auto found = users.find(file.substr(0, file.find_first_of("_.")));
   return found == users.end() || std::ranges::count(found->second, family_of(key)) > 0;
@@ -119,7 +125,8 @@ bool is_made_from(const KernelKey& key, const Target& target, std::string_view f
 
 void compile(const CompileRequest& request, Artifact artifact,
              const std::filesystem::path& file) try {
-  const Halide::Target target(request.target);
+  Halide::Target target(request.target);
+  if (extra_features(request.key) != 0) target.set_feature(Halide::Target::AVX512_Zen4);
   const Output output = build(request.key, request.recipe, target);
   const Halide::Module module = lower(output, request.key.dtype, request.symbol, target);
   if (artifact == Artifact::assembly && target.has_gpu_feature()) {

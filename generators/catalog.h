@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cpu_features.h"
 #include "kernel_arguments.h"
 #include "kernel_key.h"
 #include "registry.h"
@@ -13,6 +14,14 @@
 #include "targets.h"
 
 namespace lull::generators {
+
+/// Intel's bf16 dot instruction is slower than the two FMAs that it stands for, so only AMD's is
+/// used.
+inline std::uint32_t extra_features(const detail::KernelKey& key) {
+  const bool is_for_pairs = key.form == detail::Form::paired || key.pass == detail::Pass::pair ||
+                            key.pass == detail::Pass::least;
+  return is_for_pairs ? detail::kZen4 : 0U;
+}
 
 struct CatalogEntry {
   detail::KernelKey key;
@@ -22,6 +31,7 @@ struct CatalogEntry {
   bool on_cpu, on_gpu;
 
   [[nodiscard]] bool exists_on(const Target& target) const {
+    if (extra_features(key) != 0) return (target.cpu_features & detail::kAvx512) != 0;
     return target.is_gpu() ? on_gpu : on_cpu;
   }
 };
@@ -43,7 +53,7 @@ int flops_of(std::string_view activation, detail::Pass pass);
 /// activation. Throws std::invalid_argument for a pattern that matches nothing.
 std::vector<CatalogEntry> select_kernels(const std::vector<std::string>& patterns);
 
-/// The name under which a kernel's schedule is tuned and stored. A product's time is in its
+/// The name under which a kernel's schedule is tuned and stored. A GPU product's time is in its
 /// register tile, so all activations share one schedule, with "*" in the activation's place.
 /// f16 shares bf16's.
 std::string schedule_name(const detail::KernelKey& key);
@@ -51,9 +61,7 @@ std::string schedule_name(const detail::KernelKey& key);
 /// `target` is a Halide target string.
 Space schedule_space(const detail::KernelKey& key, const std::string& target);
 
-inline bool prefers_cublas(const Knobs& knobs) {
-  return knobs.contains("cublas") && knobs.at("cublas") == 1;
-}
+detail::Route route_of(const detail::KernelKey& key, const Knobs& knobs);
 
 /// Whether a change to the source file of that name can change the kernel.
 bool is_made_from(const detail::KernelKey& key, const Target& target, std::string_view file);

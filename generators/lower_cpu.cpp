@@ -27,10 +27,18 @@ class AddPrefetches : public IRMutator {
     return ahead.defined() ? Block::make(Evaluate::make(ahead), mutated) : mutated;
   }
 
-  [[nodiscard]] Expr prefetch(const std::string& buffer, Type type, const Expr& index) const {
+  /// A register tile loads each vector once for each of its rows.
+  Stmt visit(const For* loop) override {
+    const ScopedValue own(seen_, {});
+    return IRMutator::visit(loop);
+  }
+
+  Expr prefetch(const std::string& buffer, Type type, const Expr& index) {
     const Ramp* lanes = index.as<Ramp>();
     if (lanes == nullptr || !slots_.contains(buffer) || slots_.at(buffer) != request_.slot)
       return {};
+
+    if (!seen_.insert(index).second) return {};
 
     Expr distance = cast<int64_t>(request_.steps);
     if (request_.dimension > 0) {
@@ -56,6 +64,7 @@ class AddPrefetches : public IRMutator {
   }
 
   ReadAhead request_;
+  std::set<Expr, IRDeepCompare> seen_;  // in the innermost loop
   const std::map<std::string, Slot>& slots_;
 };
 

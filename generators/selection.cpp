@@ -47,8 +47,13 @@ bool serves(const KernelKey& helper, const KernelKey& chosen) {
   const bool is_backward =
       chosen.pass == Pass::backward || chosen.pass == Pass::backward_parameters;
   if (helper.op == Op::sum) return is_backward;
+  if (helper.op == Op::pack || (helper.op == Op::product && helper.pass != Pass::weight_gradient)) {
+    // A CPU's products depend on the weights' type alone, but backward also multiplies by dz in
+    // f32.
+    return (is_linear(chosen.op) || chosen.op == Op::product) &&
+           (helper.dtype == chosen.dtype || (is_backward && helper.dtype == DType::f32));
+  }
   if (helper.dtype != chosen.dtype && reads_tensors(helper.op, helper.pass)) return false;
-  if (helper.op == Op::pack) return chosen.form == Form::packed;
   if (helper.op == Op::product) return is_backward && is_linear(chosen.op);
   if (helper.op != chosen.op) return false;
   if (!has_activation(helper.op, helper.pass)) {

@@ -55,6 +55,7 @@ struct Row {
   std::vector<Pass> passes;
   std::vector<Form> forms;
   std::vector<ShapeClass> on_cpu, on_gpu;
+  std::vector<DType> types{DType::f32, DType::bf16, DType::f16};
 };
 
 std::vector<Row> table_rows() {
@@ -67,18 +68,28 @@ std::vector<Row> table_rows() {
       of_images{group_norm, batch_norm};
   const std::vector<ShapeClass> any{general}, tiled{general, shallow, deep};
   const std::vector<ShapeClass> dotted{general, shallow, deep, one_row, few_rows};
-  const std::vector<ShapeClass> all{general, shallow, deep, one_row, few_rows, some_rows};
+  const std::vector<ShapeClass> thin{one_row, few_rows};
+  const std::vector<ShapeClass> all{general, shallow, few_terms, one_row, few_rows, some_rows};
+  const std::vector<DType> bf16{DType::bf16};
   return {
       {{activate, gate}, activated, {rows}, any, {general, aligned}},
       {{activate, gate}, activated, {columns}, {general, streaming}, {general, aligned}},
 
-      {products, {forward}, {packed}, all, {}},
-      {products, {forward, input_gradient}, {out_in}, all, dotted},
-      {products, {forward, input_gradient}, {in_out}, all, tiled},
-      {products, {forward}, {columns}, {}, {general, aligned}},  // the epilogue after cuBLASLt
-      {products, {backward, backward_parameters}, {columns}, any, {general, aligned}},
-      {{product}, {weight_gradient}, {in_out}, tiled, tiled},
+      // The epilogue after a CPU's product or cuBLASLt, and the first stage of a backward pass.
+      {products, activated, {columns}, any, {general, aligned}},
+
+      {products, {forward, input_gradient}, {out_in}, {}, dotted},
+      {products, {forward, input_gradient}, {in_out}, {}, tiled},
+      {{product}, {weight_gradient}, {in_out}, {}, tiled},
+
+      {{product}, {forward}, {packed}, all, {}},
+      {{product}, {forward}, {out_in, in_out}, thin, {}},
+      {{product}, {forward}, {paired}, all, {}, bf16},
+      {{product}, {widen}, {rows}, any, {}},
+      {{product}, {pair, least}, {rows}, any, {}, bf16},
+      {{product}, {narrow}, {rows}, any, {}, {DType::bf16, DType::f16}},
       {{pack}, {forward}, {out_in, in_out}, any, {}},
+      {{pack}, {forward}, {packed}, any, {}, bf16},
 
       {of_rows, activated, {columns}, any, any},
       {of_rows, {moments, projections, input_gradient}, {rows}, any, any},
@@ -107,12 +118,11 @@ void expand(KernelKey key, const Row& row, std::vector<CatalogEntry>& entries) {
       key.shape_class = ShapeClass(i);
       const bool on_cpu = std::ranges::count(row.on_cpu, key.shape_class) > 0;
       const bool on_gpu = std::ranges::count(row.on_gpu, key.shape_class) > 0;
-      for (const DType dtype : {DType::f32, DType::bf16, DType::f16}) {
+      for (const DType dtype : row.types) {
         key.dtype = dtype;
-        const bool is_f32 = dtype == DType::f32;
-        if (is_f32 ? on_cpu || on_gpu : on_gpu && reads_tensors(key.op, key.pass))
+        if ((on_cpu || on_gpu) && (dtype == DType::f32 || reads_tensors(key.op, key.pass)))
           entries.push_back(
-              {key, key.name(), activation.signature, is_default(key), on_cpu && is_f32, on_gpu});
+              {key, key.name(), activation.signature, is_default(key), on_cpu, on_gpu});
       }
     }
   }

@@ -18,6 +18,7 @@ class Array {
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] const std::vector<std::int64_t>& shape() const { return shape_; }
+  [[nodiscard]] std::int64_t row_stride() const { return stride_; }
   [[nodiscard]] Tensor tensor() const;
 
   double operator[](std::int64_t index) const { return read(offset(index)); }

@@ -12,13 +12,18 @@ using detail::ShapeClass;
 
 std::string Call::shape_text() const { return fmt::format("{}", fmt::join(shape, "x")); }
 
+std::string Call::type_text() const {
+  return type_of_weights() == dtype ? std::string(name_of(dtype))
+                                    : fmt::format("{}/{}", name_of(dtype), name_of(weight_dtype));
+}
+
 std::string Call::describe() const {
   const std::string norm =
       !is_norm(op) ? ""
                    : fmt::format(", groups {}, dimensions {}, mean {}{}{}", groups, dimensions,
                                  mean, weight ? ", weight" : "", frozen ? ", frozen" : "");
   return fmt::format("{} {} {} {} {} ({}, {} parameters{}{}{}, omitted {:#b}, padding {}, seed {})",
-                     name_of(op), name_of(phase), activation, name_of(dtype), shape_text(),
+                     name_of(op), name_of(phase), activation, type_text(), shape_text(),
                      is_product()                       ? name_of(weights)
                      : layout == Layout::channels_first ? "channels_first"
                                                         : "channels_last",
@@ -73,7 +78,10 @@ std::array<std::int64_t, 3> product_sizes(ShapeClass wanted, Dice& dice) {
     case ShapeClass::some_rows:
       return {dice.between(kFewRows + 1, kSomeRows), dice.size(1, 800), dice.size(1, 300)};
     case ShapeClass::shallow:
-      return {dice.size(kSomeRows + 1, 80), dice.size(1, kDepthBlock), dice.size(1, 300)};
+      return {dice.size(kSomeRows + 1, 80), dice.size(kFewTerms + 1, kDepthBlock),
+              dice.size(1, 300)};
+    case ShapeClass::few_terms:
+      return {dice.size(kSomeRows + 1, 80), dice.between(1, kFewTerms), dice.size(1, 300)};
     case ShapeClass::deep:
       return {dice.between(1, 9), kDeepDepth + dice.between(1, 600), dice.size(1, 40)};
     default:
@@ -81,18 +89,35 @@ std::array<std::int64_t, 3> product_sizes(ShapeClass wanted, Dice& dice) {
   }
 }
 
+/// One of the three products of a linear layer, whichever can make use of a CPU's helper `key`.
+Pass choose_product(Call& call, const KernelKey& key, Dice& dice) {
+  using enum Pass;
+  Pass pass = dice.one_of({forward, input_gradient, weight_gradient});
+  if (key.pass == narrow && pass == forward) pass = weight_gradient;
+  if (key.form == Form::paired || key.pass == pair || key.pass == least) pass = forward;
+  if (key.op == Op::pack && key.form == Form::packed) pass = input_gradient;
+  call.phase = pass == forward ? Phase::forward : Phase::backward;
+  call.weights = dice.one_of({Form::packed, Form::out_in, Form::in_out});
+  if (dice.coin()) call.op = Op::gated_linear;
+  call.dtype = dice.between(0, 2) == 0 ? DType::f32 : key.dtype;
+  call.weight_dtype = key.dtype;
+  return pass;
+}
+
 void shape_product(Call& call, const KernelKey& key, Dice& dice) {
+  const bool is_helper = key.op >= Op::product && key.pass != Pass::weight_gradient;
+  const Pass pass = is_helper ? choose_product(call, key, dice) : key.pass;
   const auto [rows, depth, outputs] = product_sizes(key.shape_class, dice);
   call.shape = {rows, depth, outputs};
   call.parameters =
       dice.one_of({ParameterKind::constant, ParameterKind::scalar, ParameterKind::per_channel});
   call.bias = key.form == Form::columns || dice.coin();
   if (call.phase == Phase::forward && dice.coin()) call.phase = Phase::training;
-  if (key.op != Op::pack) call.packed_from = dice.one_of({Form::out_in, Form::in_out});
-  if (key.pass == Pass::input_gradient) {
+  call.packed_from = dice.one_of({Form::out_in, Form::in_out});
+  if (pass == Pass::input_gradient) {
     call.shape = {rows, outputs, depth};
     if (call.weights == Form::in_out && dice.coin()) call.weights = Form::packed;
-  } else if (key.pass == Pass::weight_gradient) {
+  } else if (pass == Pass::weight_gradient) {
     call.weights = dice.coin() ? Form::packed : call.packed_from;
     call.shape = {depth, outputs, rows};
     if (call.packed_from == Form::in_out) std::swap(call.shape[1], call.shape[2]);
@@ -153,7 +178,7 @@ Call call_for(const KernelKey& key, std::vector<std::int64_t> shape) {
             .parameters = ParameterKind::per_channel,
             .parameter_gradients = key.pass == Pass::backward_parameters};
   if (key.op == Op::product || key.op == Op::pack) call.op = Op::linear;
-  if (key.op == Op::product) call.omitted = 1;  // dx
+  if (key.pass == Pass::weight_gradient) call.omitted = 1;  // dx
   if (key.op == Op::sum) {
     call.op = Op::activate;
     call.phase = Phase::backward;
@@ -161,14 +186,17 @@ Call call_for(const KernelKey& key, std::vector<std::int64_t> shape) {
     call.parameter_gradients = true;
   }
   if (key.pass == Pass::moments || key.pass == Pass::statistics) call.phase = Phase::training;
-  if (key.form == Form::rows && (!is_norm(key.op) || has_images(key.op)))
+  if (key.form == Form::rows && (call.op <= Op::gate || has_images(key.op)))
     call.layout = Layout::channels_first;
   call.bias = usually_has_bias(call.op);
-  if (key.op == Op::pack) {
+  if (key.op == Op::pack && key.form == Form::packed) call.phase = Phase::backward;
+  if (key.pass >= Pass::widen && key.pass != Pass::narrow) call.phase = Phase::forward;
+  if (key.form == Form::paired || key.pass >= Pass::widen) {
     call.weights = Form::packed;
-    call.packed_from = key.form;
   } else if (call.is_product() && key.pass == Pass::forward && key.form != Form::columns) {
     call.weights = key.form;
+    // With bf16 activations too, some CPUs would take the paired form.
+    if (key.op == Op::product) call.weight_dtype = std::exchange(call.dtype, DType::f32);
   } else if (key.pass == Pass::input_gradient && key.form == Form::out_in) {
     call.weights = Form::in_out;  // dx reads the weight transposed
   }

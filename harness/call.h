@@ -18,8 +18,12 @@ using detail::Op;
 enum class Phase : std::uint8_t { forward, training, backward };  // training: forward that saves
 enum class ParameterKind : std::uint8_t { constant, scalar, per_channel, trailing, mixed };
 
+/// Two kinds of input that can slow arithmetic down.
+enum class Inputs : std::uint8_t { usual, subnormal, very_negative };
+
 enum class Memory : std::uint8_t {
   host,
+  opencl,    // host memory too, for a GPU's kernels
   cuda,      // copied to the GPU and back
   untouched  // never filled, for finding out which kernels a call uses
 };
@@ -30,6 +34,9 @@ constexpr auto names_of(Phase /*tag*/) {
 constexpr auto names_of(ParameterKind /*tag*/) {
   return std::to_array<std::string_view>(
       {"constant", "scalar", "per_channel", "trailing", "mixed"});
+}
+constexpr auto names_of(Inputs /*tag*/) {
+  return std::to_array<std::string_view>({"usual", "subnormal", "very_negative"});
 }
 using detail::name_of;
 using detail::names_of;
@@ -51,6 +58,7 @@ struct Call {
   Layout layout = Layout::channels_last;
   Form weights = Form::out_in;
   Form packed_from = Form::out_in;
+  DType weight_dtype = DType::f32;  // where `dtype` is f32; otherwise weights have that type too
   ParameterKind parameters = ParameterKind::constant;
   bool parameter_gradients = false;
   bool bias = false;
@@ -59,14 +67,18 @@ struct Call {
   int dimensions = 1;       // how many layer norm and RMS norm span
   bool frozen = false;      // batch norm uses its running statistics in any phase, not only forward
   double mean = 0;          // added to a norm's input
-  unsigned omitted = 0;     // a bit for each gradient to leave out, in the order of the API
-  int row_padding = 0;      // extra elements between rows
+  Inputs inputs = Inputs::usual;
+  unsigned omitted = 0;  // a bit for each gradient to leave out, in the order of the API
+  int row_padding = 0;   // extra elements between rows
   bool guard_pages = false;
   Memory memory = Memory::host;
   std::uint64_t seed = 1;
 
   [[nodiscard]] bool is_product() const { return op == Op::linear || op == Op::gated_linear; }
+  [[nodiscard]] DType type_of_weights() const { return dtype == DType::f32 ? weight_dtype : dtype; }
   [[nodiscard]] std::string shape_text() const;
+  /// As "bf16", or "f32/bf16" where only the weights have 16 bits.
+  [[nodiscard]] std::string type_text() const;
   [[nodiscard]] std::string describe() const;
   auto operator<=>(const Call&) const = default;
 };

@@ -18,9 +18,9 @@ class LinearProblem : public Problem {
     const double spread = 3 / std::sqrt(static_cast<double>(in_ + 1));
     for (Side& side : sides()) {
       side.suffix = &side == sides_.data() ? "" : "_up";
-      side.values =
-          &add_input("weight" + side.suffix,
-                     by_output_ ? std::vector{out_, in_} : std::vector{in_, out_}, -spread, spread);
+      side.values = &add_input("weight" + side.suffix,
+                               by_output_ ? std::vector{out_, in_} : std::vector{in_, out_},
+                               -spread, spread, weight_storage());
       side.plain = {side.values->tensor(),
                     by_output_ ? WeightLayout::out_in : WeightLayout::in_out};
       side.weight = call.weights == Form::packed ? Weight(side.packed) : side.plain;
@@ -61,9 +61,13 @@ class LinearProblem : public Problem {
     return (*side.values)[by_output_ ? out * in_ + in : in * out_ + out];
   }
 
-  /// In 16 bits, a product and the gradient of a pre-activation are rounded before they are used.
+  [[nodiscard]] Storage weight_storage() const {
+    return {call.type_of_weights(), call.row_padding};
+  }
+
+  /// cuBLASLt takes and gives 16 bits, so a GPU rounds products and dz before it uses them.
   [[nodiscard]] Approx stored(const Approx& value) const {
-    return {value.value, value.tolerance(call.dtype)};
+    return call.memory == Memory::host ? value : Approx{value.value, value.tolerance(call.dtype)};
   }
 
   [[nodiscard]] Approx pre_activation(const Side& side, std::int64_t i) const {
@@ -81,7 +85,7 @@ class LinearProblem : public Problem {
     for (std::size_t s = 0; s < sides().size(); ++s) {
       Side& side = sides_[s];
       if (call.bias) {
-        side.bias = &add_input("bias" + side.suffix, {out_}, -1, 1, /*is_f32=*/true);
+        side.bias = &add_input("bias" + side.suffix, {out_}, -1, 1, kVector);
         bias[s] = side.bias->tensor();
       }
       if (call.phase == Phase::training) {
@@ -154,15 +158,17 @@ class LinearProblem : public Problem {
       Side& side = sides_[s];
       side.saved = &add_input("saved" + side.suffix, {rows_, out_}, -4, 4);
       saved[s] = side.saved->tensor();
-      dweight[s] = add_gradient("dweight" + side.suffix, side.values->shape(), column_cost,
-                                [this, &side](auto i) {
-                                  return by_output_ ? over_rows(side, i / in_, i % in_)
-                                                    : over_rows(side, i % out_, i / out_);
-                                });
+      dweight[s] = add_gradient(
+          "dweight" + side.suffix, side.values->shape(), column_cost,
+          [this, &side](auto i) {
+            return by_output_ ? over_rows(side, i / in_, i % in_)
+                              : over_rows(side, i % out_, i / out_);
+          },
+          weight_storage());
       if (!call.bias) continue;
       dbias[s] = add_gradient(
           "dbias" + side.suffix, {out_}, column_cost,
-          [this, &side](auto i) { return over_rows(side, i, {}); }, /*is_f32=*/true);
+          [this, &side](auto i) { return over_rows(side, i, {}); }, kVector);
     }
     add_parameters(
         {rows_, out_}, [this](auto i) { return Approx{(*sides_[0].saved)[i]}; },

@@ -37,11 +37,24 @@ struct Simd {
       static_cast<volatile Vector*>(to)[i] = static_cast<const Vector*>(from)[i];
     }
   }
+
+  /// In several streams, since one alone does not keep the memory busy.
+  [[gnu::always_inline]] static void read(void* /*to*/, const void* from, std::size_t bytes) {
+    constexpr std::size_t kStreams = 4;
+    const std::size_t length = bytes / sizeof(Vector) / kStreams;
+    for (std::size_t i = 0; i < length; ++i) {
+#pragma GCC unroll 4
+      for (std::size_t stream = 0; stream < kStreams; ++stream) {
+        [[maybe_unused]] const Vector value =
+            static_cast<const volatile Vector*>(from)[stream * length + i];
+      }
+    }
+  }
 };
 
 struct Loops {
   void (*multiply_add)(std::int64_t);
-  void (*copy)(void*, const void*, std::size_t);
+  Copy copy, read;
 };
 
 #ifdef __x86_64__
@@ -57,16 +70,23 @@ struct Loops {
 [[gnu::target("avx2")]] void copy_256(void* to, const void* from, std::size_t bytes) {
   Simd<Float8>::copy(to, from, bytes);
 }
+[[gnu::target("avx512f")]] void read_512(void* to, const void* from, std::size_t bytes) {
+  Simd<Float16>::read(to, from, bytes);
+}
+[[gnu::target("avx2")]] void read_256(void* to, const void* from, std::size_t bytes) {
+  Simd<Float8>::read(to, from, bytes);
+}
 #endif
 
 Loops loops_for([[maybe_unused]] std::string_view target) {
 #ifdef __x86_64__
-  if (target == "avx512") return {multiply_add_512, copy_512};
-  if (target == "avx2") return {multiply_add_256, copy_256};
+  if (target == "avx512") return {multiply_add_512, copy_512, read_512};
+  if (target == "avx2") return {multiply_add_256, copy_256, read_256};
 #endif
   return {
       [](std::int64_t count) { Simd<Float4>::multiply_add(count); },
-      [](void* to, const void* from, std::size_t bytes) { Simd<Float4>::copy(to, from, bytes); }};
+      [](void* to, const void* from, std::size_t bytes) { Simd<Float4>::copy(to, from, bytes); },
+      [](void* to, const void* from, std::size_t bytes) { Simd<Float4>::read(to, from, bytes); }};
 }
 
 template <class Body>
@@ -94,6 +114,7 @@ void multiply_add(std::string_view target, int threads, std::int64_t count) {
 }
 
 Copy vector_copy(std::string_view target) { return loops_for(target).copy; }
+Copy vector_read(std::string_view target) { return loops_for(target).read; }
 
 void copy_shares(Copy copy, int threads, std::byte* to, const std::byte* from, std::size_t share) {
   on_threads(threads, [&](int i) { copy(to + i * share, from + i * share, share); });

@@ -11,6 +11,8 @@ void multiply_add(std::string_view target, int threads, std::int64_t count);
 
 using Copy = void (*)(void* to, const void* from, std::size_t bytes);
 Copy vector_copy(std::string_view target);
+/// Half a copy: it writes nothing.
+Copy vector_read(std::string_view target);
 
 /// Each thread copies its own `share` of bytes.
 void copy_shares(Copy copy, int threads, std::byte* to, const std::byte* from, std::size_t share);

@@ -61,7 +61,7 @@ class NormProblem : public Problem {
   }
 
   Array& add_vector(const std::string& name, double low, double high) {
-    return add_input(name, weight_shape_, low, high, /*is_f32=*/true);
+    return add_input(name, weight_shape_, low, high, kVector);
   }
 
   void forget() override {
@@ -177,8 +177,7 @@ class NormProblem : public Problem {
         return total.result();
       };
       const Tensor updated =
-          add_output("new_" + name, weight_shape_, static_cast<double>(terms_), expected,
-                     /*is_f32=*/true);
+          add_output("new_" + name, weight_shape_, static_cast<double>(terms_), expected, kVector);
       running_.emplace_back(&inputs.at(name), &outputs.at("new_" + name));
       return updated;
     };
@@ -197,11 +196,11 @@ class NormProblem : public Problem {
       if (call.op != Op::rms_norm)
         out.mean = add_output(
             "center", {statistics_}, cost, [this](auto i) { return center_of(statistic(i), true); },
-            /*is_f32=*/true);
+            kVector);
       out.rstd = add_output(
           "scale", {statistics_}, cost,
           [this](auto i) { return Approx{statistic(i).scale, kSumError * statistic(i).scale}; },
-          /*is_f32=*/true);
+          kVector);
     }
     const Tensor x = x_.tensor(), w = tensor_of(weight_), b = tensor_of(bias_);
     const auto [mean, variance] = add_running();
@@ -249,7 +248,7 @@ class NormProblem : public Problem {
   }
 
   Tensor add_saved(const std::string& name, double Statistic::* field) {
-    Array& saved = add_input(name, {statistics_}, 0, 1, /*is_f32=*/true);
+    Array& saved = add_input(name, {statistics_}, 0, 1, kVector);
     for (std::int64_t i = 0; i < statistics_ && call.memory != Memory::untouched; ++i)
       saved.set(i, statistic(i).*field);
     return saved.tensor();
@@ -262,8 +261,7 @@ class NormProblem : public Problem {
       return total.result();
     };
     return add_gradient(name, weight_shape_,
-                        3 * kActivationCost * static_cast<double>(outer_ * inner_), sum,
-                        /*is_f32=*/true);
+                        3 * kActivationCost * static_cast<double>(outer_ * inner_), sum, kVector);
   }
 
   void set_up_backward() {

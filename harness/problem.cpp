@@ -50,31 +50,37 @@ Problem::Problem(const Call& description, Arrays given)
       activation_{std::string_view(reference.name)} {}
 
 Array& Problem::add_input(const std::string& name, std::vector<std::int64_t> shape, double low,
-                          double high, bool is_f32) {
+                          double high, std::optional<Storage> storage) {
   if (inputs.contains(name)) return inputs.at(name);
-  Array& array = inputs
-                     .try_emplace(name, call, std::move(shape), is_f32 ? DType::f32 : call.dtype,
-                                  is_f32 ? 0 : call.row_padding)
-                     .first->second;
+  const auto [dtype, padding] = storage.value_or(Storage{call.dtype, call.row_padding});
+  Array& array = inputs.try_emplace(name, call, std::move(shape), dtype, padding).first->second;
+
+  const bool is_activated = name == "saved" || (name == "x" && call.op <= Op::gate);
+  if (call.inputs == Inputs::subnormal && (is_activated || name == "x")) {
+    high = dtype == DType::f16 ? 0x1p-14 : 0x1p-126;
+    low = -high;
+  } else if (call.inputs == Inputs::very_negative && (is_activated || name == "bias")) {
+    low = -110;  // a sigmoid turns subnormal at −87, and 0 at −104
+    high = -80;
+  }
   if (call.memory != Memory::untouched)
     array.fill(call.seed + (std::uint64_t{ActivationView::Name(name).hash} << 32U), low, high);
   return array;
 }
 
 Tensor Problem::add_output(const std::string& name, std::vector<std::int64_t> shape, double cost,
-                           Expectation expectation, bool is_f32) {
+                           Expectation expectation, std::optional<Storage> storage) {
   expected_[name] = {cost, std::move(expectation)};
+  const auto [dtype, padding] = storage.value_or(Storage{call.dtype, call.row_padding});
   // Rows of outputs are spaced unlike those of inputs, so that a borrowed stride shows.
-  return outputs
-      .try_emplace(name, call, std::move(shape), is_f32 ? DType::f32 : call.dtype,
-                   is_f32 ? 0 : 2 * call.row_padding)
+  return outputs.try_emplace(name, call, std::move(shape), dtype, 2 * padding)
       .first->second.tensor();
 }
 
 Tensor Problem::add_gradient(const std::string& name, std::vector<std::int64_t> shape, double cost,
-                             Expectation expectation, bool is_f32) {
+                             Expectation expectation, std::optional<Storage> storage) {
   if ((call.omitted >> gradients_++ & 1U) != 0) return {};
-  return add_output(name, std::move(shape), cost, std::move(expectation), is_f32);
+  return add_output(name, std::move(shape), cost, std::move(expectation), storage);
 }
 
 void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation input,
@@ -108,7 +114,7 @@ void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation
     }
     place.argument = usual;
     if (kind != ParameterKind::constant) {
-      place.values = &add_input(name, own, low, high, /*is_f32=*/true);
+      place.values = &add_input(name, own, low, high, kVector);
       place.argument = place.values->tensor();
     }
 
@@ -125,8 +131,7 @@ void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation
       return total.result();
     };
     const double cost = kActivationCost * static_cast<double>(size) / static_cast<double>(count);
-    place.argument.gradient =
-        add_gradient(fmt::format("d{}", name), own, cost, gradient, /*is_f32=*/true);
+    place.argument.gradient = add_gradient(fmt::format("d{}", name), own, cost, gradient, kVector);
   }
 }
 

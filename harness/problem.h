@@ -63,14 +63,21 @@ class Problem {
   /// Where an element comes in the order that random phases are drawn in.
   [[nodiscard]] virtual std::int64_t position(std::int64_t index) const { return index; }
 
+  /// How an operand lies in memory. The default is the call's own type and padding.
+  struct Storage {
+    DType dtype;
+    int row_padding;
+  };
+  static constexpr Storage kVector{DType::f32, 0};
+
   Array& add_input(const std::string& name, std::vector<std::int64_t> shape, double low,
-                   double high, bool is_f32 = false);
+                   double high, std::optional<Storage> storage = {});
   Tensor add_output(const std::string& name, std::vector<std::int64_t> shape, double cost,
-                    Expectation expectation, bool is_f32 = false);
+                    Expectation expectation, std::optional<Storage> storage = {});
 
   /// As add_output, unless the call leaves this gradient out.
   Tensor add_gradient(const std::string& name, std::vector<std::int64_t> shape, double cost,
-                      Expectation expectation, bool is_f32 = false);
+                      Expectation expectation, std::optional<Storage> storage = {});
 
   /// Makes the activation's parameters for an input of `shape`, and their gradients if wanted.
   /// `input` gives the activation's input at an element, and `upstream` the gradient of its result.
@@ -81,9 +88,9 @@ class Problem {
   [[nodiscard]] Point point(std::int64_t index) const;
 
   /// Makes `operation` on these operands the call.
-  template <class Inputs, class Outputs>
-  void bind(Status (*operation)(Context&, const Inputs&, const ActivationView&, const Outputs&),
-            const Inputs& in, const Outputs& out) {
+  template <class In, class Out>
+  void bind(Status (*operation)(Context&, const In&, const ActivationView&, const Out&),
+            const In& in, const Out& out) {
     run_ = [=, this](Context& context) { return operation(context, in, activation_, out); };
   }
 

@@ -109,6 +109,14 @@ class Row {
         "{} is '{}'; expected a whole number above 0, with no separators", column, text(column)));
   }
 
+  [[nodiscard]] int small_number(std::string_view column) const {
+    constexpr int kLargest = 1024;
+    const double number = text(column) == "0" ? 0 : whole_number(column);
+    if (number <= kLargest) return static_cast<int>(number);
+    throw std::invalid_argument(
+        fmt::format("{} is '{}'; expected at most {}", column, text(column), kLargest));
+  }
+
   /// The position of the cell's keyword among `names`, or nothing for an empty cell.
   template <class Enum>
   [[nodiscard]] std::optional<Enum> choice(std::string_view column,
@@ -137,6 +145,17 @@ void expand(const Row& row, std::vector<Workload>& workloads) {
             .dtype = row.choice<DType>("dtype", names_of(DType{})).value_or(DType::f32),
             .bias = usually_has_bias(*op)};
   call.shape = parse_shape(row.text("shape"), call.is_product());
+  call.inputs = row.choice<Inputs>("inputs", names_of(Inputs{})).value_or(Inputs::usual);
+  call.row_padding = row.small_number("row_padding");
+  if (const auto type = row.choice<DType>("weight_dtype", names_of(DType{}));
+      type && call.is_product()) {
+    call.weight_dtype = *type;
+    if (call.type_of_weights() != *type) {
+      throw std::invalid_argument(
+          fmt::format("weight_dtype is {}; with a dtype of {} it has to be the same",
+                      name_of(*type), name_of(call.dtype)));
+    }
+  }
   const auto layout = row.choice<Layout>("layout", kLayouts);
   if (has_images(*op)) {
     lay_out_images(call, layout.value_or(Layout::channels_first),
@@ -161,7 +180,7 @@ void expand(const Row& row, std::vector<Workload>& workloads) {
   std::optional<bool> learns;
   if (const auto answer = row.choice<int>("learns", kAnswers)) learns = *answer % 2 == 1;
   std::optional<Form> weights;
-  if (const auto layout = row.choice<int>("weights", std::span(kForms).last(3)))
+  if (const auto layout = row.choice<int>("weights", std::span(kForms).subspan(2, 3)))
     weights = Form(static_cast<int>(Form::packed) + *layout);
 
   for (const std::string& activation : activations) {
@@ -176,7 +195,8 @@ void expand(const Row& row, std::vector<Workload>& workloads) {
           parameters.value_or(usually ? ParameterKind::per_channel : ParameterKind::constant);
       call.parameter_gradients = can_learn && learns.value_or(usually) && phase == Phase::backward;
       call.weights = weights.value_or(phase == Phase::forward ? Form::packed : Form::out_in);
-      workloads.push_back({row.text("name"), call, row.whole_number("count")});
+      workloads.push_back(
+          {row.text("name"), call, row.whole_number("count"), row.small_number("threads")});
     }
   }
 }

@@ -11,6 +11,7 @@ struct Workload {
   std::string name;
   Call call;
   double count = 0;  // how often it is made; 0 if the file does not say
+  int threads = 0;   // to benchmark it on; likewise
 };
 
 /// From text such as "250x1024". Throws std::invalid_argument.

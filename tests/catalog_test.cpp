@@ -1,6 +1,7 @@
 // Every kernel in the library, on seeded random shapes with guard pages.
 #include <set>
 
+#include "cpu_features.h"
 #include "support.h"
 
 namespace lull::test {
@@ -40,9 +41,9 @@ void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>&
     const detail::KernelKey key = harness::parse_key(kernel.name).value();
     if (!is_chosen(key) || (key.shape_class == detail::ShapeClass::streaming) != are_streaming)
       continue;
-    if (key.form == Form::columns && is_linear(key.op) && key.pass == detail::Pass::forward &&
-        GetParam() != "cuda")
-      continue;
+    const bool is_epilogue =
+        key.form == Form::columns && is_linear(key.op) && key.pass == detail::Pass::forward;
+    if ((is_epilogue && GetParam() == "opencl") || !detail::cpu_has(kernel.cpu_features)) continue;
 
     // Alignment is partly luck, so go on until a call has reached the kernel.
     std::mt19937_64 random(kernel.id);
@@ -50,7 +51,7 @@ void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>&
     used.clear();
     for (int i = 0; i < calls || (i < 50 && !used.contains(kernel.name)); ++i) {
       Call call = harness::random_call_for(key, random, is_gpu());
-      if (!has_activation(key.op, key.pass)) call.activation = any_activation(call.op, key.dtype);
+      if (!has_activation(key.op, key.pass)) call.activation = any_activation(call.op, call.dtype);
       expect_right(*make(call), 1e6);
     }
     EXPECT_TRUE(used.contains(kernel.name)) << "no call reached " << kernel.name;

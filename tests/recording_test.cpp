@@ -59,7 +59,7 @@ TEST(Recording, CountsTheCallsThatSucceedAndFilesConcatenate) {
   ASSERT_FALSE(softmax(context, {{x, {3, 2}}}, Swish{}, {}));
   const std::string text = context.stop_recording();
   EXPECT_THAT(text, testing::EndsWith(
-                        "count\nsoftmax,2x3,,channels_last,swish,f32,forward,,constant,no,3\n"));
+                        "count\nsoftmax,2x3,,channels_last,swish,f32,forward,,,constant,no,3\n"));
   EXPECT_THAT(as_workloads(text + text),
               testing::ElementsAre(testing::Field(&harness::Workload::count, 3), testing::_));
 

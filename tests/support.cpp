@@ -50,6 +50,7 @@ Context OnEachTarget::make_context(int threads) {
 
 std::unique_ptr<Problem> OnEachTarget::make(Call call) {
   if (GetParam() == "cuda") call.memory = harness::Memory::cuda;
+  if (GetParam() == "opencl") call.memory = harness::Memory::opencl;
   return Problem::make(call);
 }
 

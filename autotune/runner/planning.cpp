@@ -55,21 +55,25 @@ Answer plan(const Request& request) {
 
   Answer answer;
   std::list<std::pair<std::string, detail::Kernel>> idle;
-  context.state()->substitute = [&](const detail::KernelKey& key) {
+  context.state()->substitute = [&](const detail::KernelKey& key) -> const detail::Kernel* {
+    if (key.pass == detail::Pass::least && !request.has_pairs) return nullptr;
     auto& [name, kernel] = idle.emplace_back(key.name(), detail::Kernel{});
     kernel.name = name.c_str();
     kernel.signature = harness::reference_for(key.activation.whole()).signature();
-    kernel.prefers_cublas = on_gpu;
+    kernel.route.prefers_cublas = on_gpu;
     answer.kernels.try_emplace(name);
     return &kernel;
   };
+  bool is_running = false;
   context.state()->intercept = [&](const detail::Kernel& kernel,
                                    const detail::Arguments& arguments) {
-    if (Sizes& sizes = answer.kernels.at(kernel.name); sizes.integers.empty())
+    if (Sizes& sizes = answer.kernels.at(kernel.name); is_running && sizes.integers.empty())
       sizes = sizes_of(arguments);
   };
   for (const auto& problem : harness::make_steps(call, request.is_unfused)) {
+    is_running = false;
     harness::succeed(problem->prepare(context));
+    is_running = true;
     harness::succeed(problem->run(context));
   }
   return answer;

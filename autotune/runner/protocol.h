@@ -8,7 +8,9 @@
 
 namespace lull::detail {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, parameters, trainable, drawn)
-}
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Route, prefers_cublas, tile_rows, tile_columns, block_rows,
+                                   block_columns)
+}  // namespace lull::detail
 
 namespace lull::harness {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, flops, bytes)
@@ -20,7 +22,7 @@ namespace lull::autotune {
 struct Loadable {
   std::string name, file, symbol;
   detail::Signature signature;
-  bool prefers_cublas = false;
+  detail::Route route{};
 };
 
 enum class Task : std::uint8_t {
@@ -37,6 +39,7 @@ struct Request {
   std::string target{};
   harness::Call call{};
   bool is_unfused = false;  // do the call's work as separate operations
+  bool has_pairs = false;   // plan for a CPU that has the paired products
   int threads = 1;
   std::vector<Loadable> kernels{};   // all that the call needs
   std::vector<Loadable> variants{};  // each in turn stands in for the kernel of its name
@@ -62,13 +65,13 @@ struct Machine {
 struct Answer {
   std::string error{};
   Machine machine{};
-  std::map<std::string, Sizes> kernels{};      // each at its first use
+  std::map<std::string, Sizes> kernels{};      // each at its first use, if it ran
   std::vector<std::vector<double>> seconds{};  // by variant, then round
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Loadable, name, file, symbol, signature, prefers_cublas)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, task, target, call, is_unfused, threads, kernels,
-                                   variants, rounds, seconds, patience, contents)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Loadable, name, file, symbol, signature, route)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, task, target, call, is_unfused, has_pairs, threads,
+                                   kernels, variants, rounds, seconds, patience, contents)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sizes, extents, integers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, model, cpu_features, is_emulated, limits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, error, machine, kernels, seconds)

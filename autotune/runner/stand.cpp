@@ -98,7 +98,7 @@ detail::KernelFunction Stand::load(const Loadable& kernel) {
 
 void Stand::install(const Loadable& kernel, detail::KernelFunction function) {
   kernels_[harness::parse_key(kernel.name).value().id()] = {
-      0, function, 0, kernel.signature, kernel.prefers_cublas, "", "", ""};
+      0, function, 0, kernel.signature, 0, kernel.route, "", "", ""};
 }
 
 void Stand::run(Work& work) {
@@ -157,8 +157,10 @@ std::function<double()> Stand::sampler(Work& work, const Loadable& variant, bool
 }
 
 Answer Stand::time(Work& work, const Request& request) {
-  // A norm's stages warm the cache for each other. On a GPU, cuBLASLt may stand in for the kernel.
-  const bool is_whole = request.task == Task::time_whole || is_norm(work.call.op);
+  // The stages of a norm or a product warm the cache for each other, and run on several threads.
+  const bool is_epilogue = is_linear(harness::parse_key(request.variants.at(0).name).value().op);
+  const bool is_whole = request.task == Task::time_whole || is_norm(work.call.op) ||
+                        (work.call.is_product() && (!is_epilogue || request.threads > 1));
   for (const auto& problem : work.steps) succeed(problem->prepare(context_));
   std::vector<std::function<double()>> samplers;
   samplers.reserve(request.variants.size());

@@ -9,7 +9,7 @@ import onnxruntime
 import torch
 
 from . import onnx_runtime, pytorch
-from .operations import NORMS, Operation, Values
+from .operations import NORMS, PARAMETERS, Operation, Values
 from .timers import Timer, cpu_timer, gpu_timer
 
 PEERS = {
@@ -19,7 +19,6 @@ PEERS = {
     "ONNX Runtime": onnx_runtime.session,
 }
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
-PARAMETERS = ("alpha", "beta", "a", "b")
 STATISTICS = (
     "center",
     "scale",
@@ -29,12 +28,10 @@ STATISTICS = (
 
 
 def load(files: dict[str, Any], device: str) -> Values:
-    def read(file: str, shape: list[int], dtype: str) -> torch.Tensor:
-        return (
-            torch.from_file(file, size=torch.Size(shape).numel(), dtype=DTYPES[dtype])
-            .view(shape)
-            .to(device, copy=True)
-        )
+    def read(file: str, shape: list[int], row_stride: int, dtype: str) -> torch.Tensor:
+        rows, width = torch.Size(shape[:-1]).numel(), shape[-1]
+        flat = torch.from_file(file, size=(rows - 1) * row_stride + width, dtype=DTYPES[dtype])
+        return flat.to(device, copy=True).as_strided((rows, width), (row_stride, 1)).view(shape)
 
     return {name: read(**description) for name, description in files.items()}
 
@@ -45,7 +42,7 @@ def difference(got: Values, expected: Values, tolerance: float) -> str | None:
         if name in STATISTICS:
             continue
         distance = torch.dist(got[name].flatten().float(), value.flatten().float())
-        if not distance < tolerance * value.float().norm():
+        if not distance <= tolerance * (float(value.float().norm()) + 1e-30):
             return name
     return None
 
@@ -62,8 +59,13 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
         return {
             peer: timer([call]) for peer, call in pytorch.dropout(request["phase"], given).items()
         }
-    for name in given.keys() & {"weight", "bias"} if request["op"] != "batch_norm" else ():
-        given[name] = given[name].to(given["x"].dtype)
+    with_f32_weights = ["batch_norm"] + ["layer_norm", "group_norm"] * given["x"].is_cpu
+    if request["op"] not in with_f32_weights:
+        for name in given.keys() & {"weight", "weight_up", "bias"}:
+            given[name] = given[name].to(given["x"].dtype)
+    if request["weights"] == "in_out":
+        for values in (given, expected):
+            values |= {name: x.t() for name, x in values.items() if "weight" in name}
     rank = given["x"].dim()
     channel = 1 if request["channels_first"] and rank > 1 else rank - 1
     for name in given.keys() & PARAMETERS:
@@ -79,6 +81,12 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
         shape,
         request["groups"],
         is_transposed,
+        is_packed=request["weights"] in ("packed", ""),
+        learnt={
+            name: other_axes if expected["d" + name].numel() > 1 else list(range(rank))
+            for name in PARAMETERS
+            if "d" + name in expected
+        },
     )
     if operation.op in NORMS and operation.phase == "backward":
         given["saved"] = operation.pre_activation(pytorch.Torch(), given)

@@ -9,7 +9,13 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from .operations import EPS, MOMENTUM, NORMS, Operation, Value, Values
-from .pytorch import Call
+from .pytorch import Call, Torch
+
+TYPES = {
+    torch.float32: TensorProto.FLOAT,
+    torch.bfloat16: TensorProto.BFLOAT16,
+    torch.float16: TensorProto.FLOAT16,
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,8 @@ class Edge:
 
     def __mul__(self, other: Value) -> "Edge":
         return self.graph.node("Mul", self, other)
+
+    __rmul__ = __mul__
 
     def __truediv__(self, other: Value) -> "Edge":
         return self.graph.node("Div", self, other)
@@ -57,17 +65,23 @@ class Graph:
         )
         return Edge(self, name)
 
+    def cast(self, x: Edge, source: torch.dtype, to: torch.dtype) -> Edge:
+        return x if source == to else self.node("Cast", x, to=TYPES[to])
+
     def sin(self, x: Value) -> Value:
         return self.node("Sin", x)
 
     def cos(self, x: Value) -> Value:
         return self.node("Cos", x)
 
+    def sigmoid(self, x: Value) -> Value:
+        return self.node("Sigmoid", x)
+
     def silu(self, x: Value) -> Value:
-        return x * self.node("Sigmoid", x)  # the optimiser fuses this pattern
+        return x * self.sigmoid(x)  # the optimiser fuses this pattern
 
     def silu_backward(self, dy: Value, x: Value) -> Value:
-        sigmoid = self.node("Sigmoid", x)
+        sigmoid = self.sigmoid(x)
         y = x * sigmoid
         return dy * (sigmoid + y - y * sigmoid)
 
@@ -144,28 +158,36 @@ class Graph:
 
 
 def session(operation: Operation, given: Values) -> Call | None:
-    if given["x"].dtype != torch.float32 or given["x"].is_cuda:
-        return None
-    if operation.op in NORMS and operation.phase == "backward":
+    """On a CPU it computes in f32, so 16-bit tensors are cast at the graph's edges."""
+    if given["x"].is_cuda or (operation.op in NORMS and operation.phase == "backward"):
         return None
     graph = Graph()
     fixed = {
-        name: graph.constant(value.numpy())
+        name: graph.constant(value.float().contiguous().numpy())
         for name, value in operation.fixed_weights(given).items()
     }
-    inputs = {name: value for name, value in given.items() if name not in fixed}
-    results = operation(graph, {**{name: Edge(graph, name) for name in inputs}, **fixed})
+    inputs = {name: value.contiguous() for name, value in given.items() if name not in fixed}
+    edges = {
+        name: graph.cast(Edge(graph, name), x.dtype, torch.float32) for name, x in inputs.items()
+    }
+    outputs = {
+        name: torch.empty(x.shape, dtype=x.dtype) for name, x in operation(Torch(), given).items()
+    }
+    results = {
+        name: graph.cast(edge, torch.float32, outputs[name].dtype).name
+        for name, edge in operation(graph, edges | fixed).items()
+    }
     model = helper.make_model(
         helper.make_graph(
             graph.nodes,
             "row",
             [
-                helper.make_tensor_value_info(name, TensorProto.FLOAT, x.shape)
+                helper.make_tensor_value_info(name, TYPES[x.dtype], x.shape)
                 for name, x in inputs.items()
             ],
             [
-                helper.make_tensor_value_info(edge.name, TensorProto.FLOAT, None)
-                for edge in results.values()
+                helper.make_tensor_value_info(results[name], TYPES[x.dtype], None)
+                for name, x in outputs.items()
             ],
             graph.constants,
         ),
@@ -178,15 +200,13 @@ def session(operation: Operation, given: Values) -> Call | None:
         model.SerializeToString(), options, ["CPUExecutionProvider"]
     )
 
-    first = runner.run(None, {name: value.numpy() for name, value in inputs.items()})
-    outputs = {name: torch.empty(value.shape) for name, value in zip(results, first, strict=True)}
     binding = runner.io_binding()
-    for name, value in inputs.items():
-        binding.bind_cpu_input(name, value.numpy())
-    for name, value in outputs.items():
-        binding.bind_output(results[name].name, "cpu", 0, np.float32, value.shape, value.data_ptr())
+    for name, x in inputs.items():
+        binding.bind_input(name, "cpu", 0, TYPES[x.dtype], x.shape, x.data_ptr())
+    for name, x in outputs.items():
+        binding.bind_output(results[name], "cpu", 0, TYPES[x.dtype], x.shape, x.data_ptr())
 
-    def call() -> Values:
+    def call(_bound: Values = inputs) -> Values:  # the binding holds only their addresses
         runner.run_with_iobinding(binding)
         return outputs
 

@@ -9,12 +9,14 @@ Values = dict[str, Value]
 TWO_PI = 2 * math.pi
 EPS = 1e-5
 MOMENTUM = 0.25
+PARAMETERS = ("alpha", "beta", "a", "b")
 NORMS = ("layer_norm", "rms_norm", "group_norm", "batch_norm", "softmax")
 
 
 class Primitives(Protocol):
     def sin(self, x: Value) -> Value: ...
     def cos(self, x: Value) -> Value: ...
+    def sigmoid(self, x: Value) -> Value: ...
     def silu(self, x: Value) -> Value: ...
     def silu_backward(self, dy: Value, x: Value) -> Value: ...
     def like(self, x: Value, other: Value) -> Value: ...
@@ -39,6 +41,8 @@ class Operation:
     shape: list[int]  # of x, with the channels of an image second
     groups: int
     is_transposed: bool  # x is an image with its channels last
+    is_packed: bool  # so peers may prepare their weights too
+    learnt: dict[str, list[int]]  # parameters with a gradient, and the axes that it sums
 
     def pre_activation(self, lib: Primitives, given: Values) -> Value:
         """A norm's. Peers save it for their backward passes, where Lull recomputes it."""
@@ -56,7 +60,7 @@ class Operation:
 
     def fixed_weights(self, given: Values) -> Values:
         """Those that a peer may pack ahead of time, as Lull does for inference."""
-        is_inference = self.phase == "forward"
+        is_inference = self.phase == "forward" and self.is_packed
         return {
             name: given[name]
             for name in given
@@ -64,33 +68,42 @@ class Operation:
         }
 
     def _value(self, lib: Primitives, x: Value, given: Values) -> Value:
+        alpha, beta, a, b = (given.get(name, 1.0) for name in PARAMETERS)
         match self.activation:
             case "swish":
-                return lib.silu(x)
+                return x * lib.sigmoid(x * beta) if "beta" in given else lib.silu(x)
             case "hesitation":
-                omega = given["beta"] * TWO_PI
-                return x + given["alpha"] / omega * lib.sin(omega * x)
+                omega = beta * TWO_PI
+                return x + alpha / omega * lib.sin(omega * x)
             case "snake":
-                sine = lib.sin(given["a"] * x)
-                return x + sine * sine * (1.0 / given["b"])
+                sine = lib.sin(a * x)
+                return x + sine * sine * (1.0 / b)
         raise ValueError(f"the peers have no formula for {self.activation}")
 
     def _gradients(
         self, lib: Primitives, x: Value, dy: Value, given: Values
     ) -> tuple[Value, Values]:
-        """dx, and the terms of the parameters' gradients."""
+        """dx, and the terms of the learnt parameters' gradients."""
+        alpha, beta, a, b = (given.get(name, 1.0) for name in PARAMETERS)
         if self.activation == "swish":
-            return lib.silu_backward(dy, x), {}
+            if "beta" not in given and not self.learnt:
+                return lib.silu_backward(dy, x), {}
+            s = lib.sigmoid(x * beta)
+            bend = dy * x * (s - s * s)
+            return dy * s + bend * beta, {"beta": bend * x} if self.learnt else {}
         if self.activation == "snake":
-            inverse = 1.0 / given["b"]
-            sine = lib.sin(given["a"] * x)
-            swing = dy * sine * lib.cos(given["a"] * x) * (inverse * 2.0)
-            terms = {"da": swing * x, "db": dy * sine * sine * (inverse * inverse * -1.0)}
-            return dy + swing * given["a"], terms
-        alpha, beta = given["alpha"], given["beta"]
+            inverse = 1.0 / b
+            sine = lib.sin(a * x)
+            swing = dy * sine * lib.cos(a * x) * (inverse * 2.0)
+            if not self.learnt:
+                return dy + swing * a, {}
+            terms = {"a": swing * x, "b": dy * sine * sine * (inverse * inverse * -1.0)}
+            return dy + swing * a, terms
         theta = x * (beta * TWO_PI)
-        cosine, d = lib.cos(theta), lib.sin(theta) * (1.0 / (beta * TWO_PI))
-        terms = {"dalpha": dy * d, "dbeta": dy * (x * cosine - d) * (alpha / beta)}
+        cosine, terms = lib.cos(theta), {}
+        if self.learnt:
+            d = lib.sin(theta) * (1.0 / (beta * TWO_PI))
+            terms = {"alpha": dy * d, "beta": dy * (x * cosine - d) * (alpha / beta)}
         return dy * (alpha * cosine + 1.0), terms
 
     def _forward(self, lib: Primitives, given: Values) -> Values:
@@ -110,7 +123,7 @@ class Operation:
         x, dy = given["x"], given["dy"]
         z, up = given.get("saved", x), given.get("saved_up", given.get("up"))
         dz, terms = self._gradients(lib, z, dy if up is None else dy * up, given)
-        results = {name: lib.sum(term, self.other_axes) for name, term in terms.items()}
+        results = {"d" + name: lib.sum(term, self.learnt[name]) for name, term in terms.items()}
         dz = lib.like(dz, z)
         dup = None if up is None else lib.like(dy * self._value(lib, z, given), z)
         if self.op in NORMS:

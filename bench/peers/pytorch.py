@@ -11,9 +11,22 @@ from .operations import EPS, MOMENTUM, NORMS, Operation, Value, Values
 Call = Callable[[], Values]
 
 
+MULTIPLIES_HALVES = torch.ops.mkldnn._is_mkldnn_fp16_supported()
+
+
+def is_slow_half(x: Value) -> bool:
+    """Without f16 arithmetic, PyTorch multiplies far faster if it is told to convert first."""
+    return bool(x.dtype == torch.float16 and x.is_cpu and not MULTIPLIES_HALVES)
+
+
+def as_floats(*values: Value | None) -> list[Value]:
+    return [None if x is None else x.float() for x in values]
+
+
 class Torch:
     sin = staticmethod(torch.sin)
     cos = staticmethod(torch.cos)
+    sigmoid = staticmethod(torch.sigmoid)
     silu = staticmethod(torch.nn.functional.silu)
     silu_backward = staticmethod(torch.ops.aten.silu_backward)
 
@@ -25,9 +38,14 @@ class Torch:
         return x.sum(axes) if axes else x
 
     def linear(self, x: Value, weight: Value, bias: Value | None) -> Value:
+        if len(x) > 1 and is_slow_half(x):
+            return self.linear(*as_floats(x, weight, bias)).half()
         return torch.nn.functional.linear(x, weight, bias)
 
     def matmul(self, a: Value, b: Value, transpose_a: bool, add: Value | None) -> Value:
+        if is_slow_half(a):
+            a, b, add = as_floats(a, b, add)
+            return self.matmul(a, b, transpose_a, add).half()
         a = a.t() if transpose_a else a
         return a @ b if add is None else torch.addmm(add, a, b)
 
@@ -73,7 +91,7 @@ class Torch:
             case "rms_norm":  # it has no kernel of its own on a CPU
                 normal, direct = x * rstd.view(rows), dz * weight * rstd.view(rows)
                 found = (
-                    direct - normal * (direct * normal).mean(-1, keepdim=True),
+                    self.like(direct - normal * (direct * normal).mean(-1, keepdim=True), x),
                     self.sum(dz * normal, operation.other_axes),
                 )
             case "group_norm":
@@ -122,6 +140,7 @@ def eager(operation: Operation, given: Values) -> Call:
 def eager_packed(operation: Operation, given: Values) -> Call | None:
     if (
         given["x"].is_cuda
+        or given["x"].dtype != torch.float32
         or operation.op in NORMS
         or not operation.fixed_weights(given)
         or not torch.backends.mkl.is_available()

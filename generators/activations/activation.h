@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "lull/dtype.h"
 #include "math/primitives.h"
 #include "registry.h"
 
@@ -15,6 +16,13 @@ struct Activated {
   Expr slope;
   /// One for each trainable parameter, in order.
   std::vector<Expr> parameter_slopes{};
+
+  /// A cheaper `value` for a result of 16 bits. Only one that nothing cancels in can have it.
+  Expr short_value{};
+
+  [[nodiscard]] Expr value_for(DType result) const {
+    return result != DType::f32 && short_value.defined() ? short_value : value;
+  }
 };
 
 /// A parameter that is drawn anew for each element, uniform in [−½, ½).

@@ -12,7 +12,8 @@ inline Activation chain(const Activation& first, const Activation& second) {
     const Activated inner = first.apply(x, parameters);
     const Activated outer =
         second.apply(inner.value, {parameters.begin() + split, parameters.end()});
-    Activated both{.value = outer.value, .slope = outer.slope * inner.slope};
+    Activated both{
+        .value = outer.value, .slope = outer.slope * inner.slope, .short_value = outer.short_value};
     for (const Expr& slope : inner.parameter_slopes) {  // which may have overflowed
       both.parameter_slopes.push_back(select(outer.slope == 0.0F, 0.0F, outer.slope * slope));
     }

@@ -55,11 +55,14 @@ std::string table_source(detail::Op op, const std::vector<BuiltKernel>& kernels,
     if (entry->key.op != op) continue;
     const std::string symbol = symbol_name(*entry, targets[target]);
     declarations += fmt::format("extern \"C\" int {}(Arguments*);\n", symbol);
-    rows += fmt::format("  {{{}U, {}, {}, {{{}, {}, {}}}, {}, {}, {}, {}}},\n", entry->key.id(),
-                        symbol, target, entry->signature.parameters, entry->signature.trainable,
-                        entry->signature.drawn, generators::prefers_cublas(schedule.knobs),
-                        literal(entry->name), literal(generators::to_string(schedule.knobs)),
-                        literal(schedule.origin + (is_stale ? ", stale" : "")));
+    const detail::Route route = generators::route_of(entry->key, schedule.knobs);
+    rows += fmt::format(
+        "  {{{}U, {}, {}, {{{}, {}, {}}}, {}, {{{}, {}, {}, {}, {}}}, {}, {}, {}}},\n",
+        entry->key.id(), symbol, target, entry->signature.parameters, entry->signature.trainable,
+        entry->signature.drawn, generators::extra_features(entry->key), route.prefers_cublas,
+        route.tile_rows, route.tile_columns, route.block_rows, route.block_columns,
+        literal(entry->name), literal(generators::to_string(schedule.knobs)),
+        literal(schedule.origin + (is_stale ? ", stale" : "")));
     ++count;
   }
   return in_registry(

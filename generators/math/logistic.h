@@ -8,9 +8,10 @@ namespace lull::generators {
 /// which keeps infinities and slow subnormals out of the arithmetic.
 class Logistic {
  public:
-  explicit Logistic(const Expr& t) : vanishes_(t < -kLowest), saturates_(t > kHighest) {
+  explicit Logistic(const Expr& t, Accuracy accuracy = Accuracy::f32)
+      : vanishes_(t < -kLowest), saturates_(t > kHighest) {
     argument_ = select(vanishes_, 0.0F, select(saturates_, kHighest, t));
-    const auto [mantissa, scale] = exp_negated(argument_);
+    const auto [mantissa, scale] = exp_negated(argument_, accuracy);
     odds_ = mantissa * scale;
     denominator_ = fma(mantissa, scale, 1.0F);
   }

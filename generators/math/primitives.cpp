@@ -11,6 +11,7 @@ using namespace Halide;
 using namespace Halide::Internal;
 
 constexpr const char* kFma = "lull_fma";
+constexpr const char* kFmaOfPairs = "lull_fma_of_pairs";
 constexpr const char* kOrExp2 = "lull_or_exp2";
 constexpr const char* kAlsoStore = "lull_also_store";
 
@@ -43,6 +44,7 @@ class PickInstructions : public IRMutator {
     Expr mutated = IRMutator::visit(original);
     const Call* call = mutated.as<Call>();
     if (call->name == kFma) return fused(call);
+    if (call->name == kFmaOfPairs) return fused_pairs(call);
     if (call->name == kOrExp2) return exponential(call);
     // Halide's OpenCL back end trips over strict comparisons of vectors. Nothing simplifies after
     // this.
@@ -62,6 +64,14 @@ class PickInstructions : public IRMutator {
       }
     }
     return mutated;
+  }
+
+  /// AVX-512 zeroes lanes for free, but LLVM sees it only where the zero is the second choice.
+  Expr visit(const Select* original) override {
+    Expr mutated = IRMutator::visit(original);
+    const Select* choice = mutated.as<Select>();
+    if (target_.has_gpu_feature() || !is_const_zero(choice->true_value)) return mutated;
+    return Select::make(Not::make(choice->condition), choice->false_value, choice->true_value);
   }
 
   /// Transposes a square in log₂(n) rounds of two-input shuffles. Left to itself, LLVM takes 169
@@ -125,6 +135,16 @@ class PickInstructions : public IRMutator {
     return Call::make(call->type, "llvm.fma.f32", call->args, Call::PureExtern);
   }
 
+  /// In the form that Halide matches to vdpbf16ps.
+  static Expr fused_pairs(const Call* call) {
+    const int lanes = call->type.lanes();
+    const auto halves = [&](int i) {
+      return Cast::make(Float(32, 2 * lanes),
+                        Reinterpret::make(BFloat(16, 2 * lanes), call->args[i]));
+    };
+    return call->args[2] + VectorReduce::make(VectorReduce::Add, halves(0) * halves(1), lanes);
+  }
+
   Target target_;
   Precision precision_;
 };
@@ -186,6 +206,10 @@ class HoistStores : public IRMutator {
 
 Expr fma(const Expr& a, const Expr& b, const Expr& c) {
   return Call::make(Float(32), kFma, {a, b, c}, Call::PureExtern);
+}
+
+Expr fma_of_pairs(const Expr& a, const Expr& b, const Expr& sum) {
+  return Call::make(Float(32), kFmaOfPairs, {a, b, sum}, Call::PureExtern);
 }
 
 Expr or_hardware_exp2(const Expr& precise, const Expr& power) {

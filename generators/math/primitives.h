@@ -11,6 +11,10 @@ using Halide::Expr;
 /// a·b + c, rounded once.
 Expr fma(const Expr& a, const Expr& b, const Expr& c);
 
+/// Two fmas in a row onto `sum`, of the bf16 in the words' upper halves and then of those in the
+/// lower. It is one instruction of AVX512-BF16, which takes and gives 0 for a subnormal.
+Expr fma_of_pairs(const Expr& a, const Expr& b, const Expr& sum);
+
 /// `precise`, or the GPU's own 2^power where a kernel's results all have 16 bits.
 Expr or_hardware_exp2(const Expr& precise, const Expr& power);
 
@@ -27,7 +31,7 @@ Expr if_else(const Expr& condition, const Expr& value, const Expr& otherwise);
 /// `value` where `in_range` holds, else 0 with nothing loaded. Loops are split so that only their
 /// tails pay for the mask.
 inline Expr masked(const Expr& in_range, const Expr& value) {
-  return if_else(in_range, Halide::likely(value), 0.0F);
+  return if_else(in_range, Halide::likely(value), Halide::Internal::make_zero(value.type()));
 }
 
 /// Evaluates to `result`, and on the way writes `value` to `element`, an access to an ImageParam.

@@ -19,15 +19,21 @@ inline Expr widen(DType dtype, const Expr& stored) {
   return stored;
 }
 
+/// The term `which` of a word of two bf16: 0 is in the upper half.
+inline Expr term_of_pair(const Expr& word, const Expr& which) {
+  return Halide::reinterpret<float>(select(which == 0, word & Expr(0xffff0000U), word << 16));
+}
+
 /// Rounds to nearest even, and keeps NaN.
 inline Expr narrow(DType dtype, const Expr& value) {
   using Halide::cast;
   using Halide::reinterpret;
   if (dtype == DType::bf16) {
+    // A NaN comes from arithmetic or from a bf16, so its upper half is one too.
+    const Expr is_number = value == value;  // NOLINT(misc-redundant-expression)
     const Expr bits = reinterpret<uint32_t>(value);
-    const Expr rounded = bits + 0x7fff + ((bits >> 16) & 1);
-    return cast<uint16_t>(select(value == value, rounded, Expr(0x7fff0000U)) >>
-                          16);  // NOLINT(misc-redundant-expression)
+    const Expr rounded = select(is_number, bits + (0x7fff + ((bits >> 16) & 1)), bits);
+    return cast<uint16_t>(rounded >> 16);
   }
   if (dtype == DType::f16) return reinterpret<uint16_t>(cast(Halide::Float(16), value));
   return value;

@@ -31,6 +31,19 @@ class LiftInvariants : public IRGraphMutator {
   std::map<Expr, Expr, IRGraphDeepCompare> lifted_;
 };
 
+class ReplaceByOne : public IRGraphMutator {
+ public:
+  explicit ReplaceByOne(std::string stage) : stage_(std::move(stage)) {}
+
+ private:
+  using IRGraphMutator::visit;
+  Expr visit(const Call* call) override {
+    return call->name == stage_ ? 1.0F : IRGraphMutator::visit(call);
+  }
+
+  std::string stage_;
+};
+
 }  // namespace
 
 Channels::Channels(Operands& operands, Activation activation, Var index, bool cycles)
@@ -70,8 +83,18 @@ Activated Channels::activate(const Expr& x, const Expr& index, const std::vector
   Activated result = activation_.apply(Variable::make(Halide::Float(32), kInput), parameters_);
   finish(result.value);
   finish(result.slope);
+  if (result.short_value.defined()) finish(result.short_value);
   std::ranges::for_each(result.parameter_slopes, finish);
   return result;
+}
+
+Expr Channels::is_unit() const {
+  if (activation_.signature.parameters != 1) return const_false();
+  return !operands_.buffer(Slot::parameter, 1).is_present() && operands_.constant(0) == 1.0F;
+}
+
+Expr Channels::at_unit(const Expr& value) const {
+  return ReplaceByOne(stages.front().name()).mutate(value);
 }
 
 Expr Channels::finish_product(std::vector<Expr> products, DType dtype, const Expr& column,
@@ -79,7 +102,7 @@ Expr Channels::finish_product(std::vector<Expr> products, DType dtype, const Exp
   for (int side = 0; side < std::ssize(products); ++side) {
     products[side] += stage(operands_.buffer(Slot::bias + side, 1).load_or({index_}, 0))(column);
   }
-  Expr y = activate(products[0], column, {column, row}).value;
+  Expr y = activate(products[0], column, {column, row}).value_for(dtype);
   if (products.size() == 2) y *= products[1];
   for (int side = 0; side < std::ssize(products); ++side) {
     y = operands_.buffer(Slot::saved + side, 2, dtype).also_store({column, row}, products[side], y);

@@ -23,6 +23,11 @@ class Channels {
   /// Adds a stage for `value`, which depends on the index and on `others`.
   Func stage(const Expr& value, std::vector<Var> others = {});
 
+  /// Whether the activation has one parameter, and the call gives it as the constant 1.
+  [[nodiscard]] Expr is_unit() const;
+  /// `value` for such a call.
+  [[nodiscard]] Expr at_unit(const Expr& value) const;
+
   std::vector<Func> stages;
   const bool cycles;
 

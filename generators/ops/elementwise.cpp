@@ -15,7 +15,7 @@ class Element {
     if (key.pass != Pass::forward) dy_ = sweep.load(Slot::dy, at);
   }
 
-  [[nodiscard]] Expr y() const { return gated(activated_.value); }
+  [[nodiscard]] Expr y() const { return gated(activated_.value_for(sweep_.dtype)); }
 
   /// dx, or da and db.
   [[nodiscard]] std::vector<Expr> input_gradients() const {
@@ -34,7 +34,7 @@ class Element {
   [[nodiscard]] Expr storing_gradients(int first, Expr result) const {
     const std::vector<Expr> gradients = input_gradients();
     for (int side = first; side < std::ssize(gradients); ++side) {
-      result = sweep_.tensor(Slot::y + side, sweep_.dtype)
+      result = sweep_.tensor(Slot::y + side, sweep_.product_type)
                    .also_store(sweep_.index(at_), gradients[side], result);
     }
     return result;
@@ -69,7 +69,7 @@ void define_elementwise(Sweep& sweep, const KernelKey& key) {
   } else if (is_linear(key.op)) {
     std::vector<Expr> products(sides_of(key.op));
     for (int side = 0; side < sides_of(key.op); ++side)
-      products[side] = sweep.load(Slot::x + side, here);
+      products[side] = sweep.tensor(Slot::x + side, sweep.product_type).load(sweep.index(here));
     sweep.map(sweep.channels.finish_product(products, key.dtype, here.column, here.row), key.dtype);
   } else {
     const Element element(key, sweep, here);

@@ -57,7 +57,7 @@ class Norm {
     } else {
       z = kept_or(decay(of_member(Slot::center, at) - x(at)), at) * of_member(Slot::scale, at);
     }
-    sweep_.map(sweep_.activate(z, at).value, sweep_.dtype);
+    sweep_.map(sweep_.activate(z, at).value_for(sweep_.dtype), sweep_.dtype);
   }
 
   void backward(bool sums_parameters) {

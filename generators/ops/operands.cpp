@@ -17,8 +17,8 @@ void start_at_zero(Halide::OutputImageParam buffer) {
   for (int i = 0; i < buffer.dimensions(); ++i) buffer.dim(i).set_min(0);
 }
 
-Operand::Operand(Slot slot, int rank, DType dtype)
-    : buffer_(storage_type(dtype), rank, argument_name(slot)), dtype_(dtype) {
+Operand::Operand(Slot slot, int rank, DType dtype, Halide::Type element)
+    : buffer_(element, rank, argument_name(slot)), dtype_(dtype) {
   start_at_zero(buffer_);
 }
 
@@ -30,7 +30,11 @@ Expr Operand::also_store(const std::vector<Expr>& index, const Expr& value,
 }
 
 Operand& Operands::buffer(Slot slot, int rank, DType dtype) {
-  return buffers_.try_emplace(slot, slot, rank, dtype).first->second;
+  return buffers_.try_emplace(slot, slot, rank, dtype, storage_type(dtype)).first->second;
+}
+
+Operand& Operands::pairs(Slot slot, int rank) {
+  return buffers_.try_emplace(slot, slot, rank, DType::bf16, Halide::UInt(32)).first->second;
 }
 
 Expr Operands::scalar(Halide::Type type, const std::string& name) {

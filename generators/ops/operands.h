@@ -38,7 +38,7 @@ void start_at_zero(Halide::OutputImageParam buffer);
 /// A buffer of the call, read and written as f32 whatever its storage type. Dimension 0 is dense.
 class Operand {
  public:
-  Operand(Slot slot, int rank, DType dtype = DType::f32);
+  Operand(Slot slot, int rank, DType dtype, Halide::Type element);
 
   template <class... Index>
   Expr operator()(const Index&... index) const {
@@ -50,6 +50,9 @@ class Operand {
                                 const Expr& result) const;
 
   [[nodiscard]] Expr load(const std::vector<Expr>& index) const;
+
+  /// The element as it is stored.
+  [[nodiscard]] Expr bits(const std::vector<Expr>& index) const { return buffer_(index); }
 
   /// `otherwise` if the caller left this operand out.
   [[nodiscard]] Expr load_or(const std::vector<Expr>& index, float otherwise) const {
@@ -73,6 +76,8 @@ class Operand {
 class Operands {
  public:
   Operand& buffer(Slot slot, int rank, DType dtype = DType::f32);
+  /// A buffer of pairs of bf16, which has only bits().
+  Operand& pairs(Slot slot, int rank);
   Expr integer(Integer which) { return scalar(Halide::Int(32), argument_name(which)); }
   Expr real(Real which) { return scalar(Halide::Float(32), argument_name(which)); }
   Expr constant(int parameter) { return scalar(Halide::Float(32), constant_name(parameter)); }

@@ -6,7 +6,7 @@
 namespace lull::generators {
 
 /// The source buffer of each form:
-///   packed  (lane, k, panel)
+///   packed  (lane, k / terms_per_word, panel), and paired likewise
 ///   in_out  (output, k)
 ///   out_in  (k % kPanelWidth, k / kPanelWidth, output). A row-major matrix can be described so,
 ///           and so can the transpose of a packed one, which backward needs.
@@ -24,18 +24,8 @@ struct Panels {
   /// Only for out_in: along_terms(k, lane, panel) is the same, and 0 from k = depth on.
   Func along_terms{"along_terms"};
 
-  /// Only for out_in: square(step, lane, group, panel) is the source at k = group·width + step.
-  Var step{"step"}, group{"group"};
-  Func square{"square"};
-};
-
-/// The kernel behind pack_weight.
-struct Pack {
-  explicit Pack(const KernelKey& key);
-
-  Operands operands;
-  Panels panels;
-  Output output;
+  /// Only for packed bf16: pairs(lane, k, panel) is the word with terms 2k and 2k + 1.
+  Func pairs{"pairs"};
 };
 
 }  // namespace lull::generators

@@ -19,17 +19,21 @@ const Sweep::Monoid Sweep::kSum{0, [](const Expr& total, const Expr& term) {
                                                             : total + term;
                                 }};
 
-Sweep::Sweep(const KernelKey& key, const Activation& activation, detail::Summation summation)
+Sweep::Sweep(const KernelKey& key, const Activation& activation, detail::Summation summation,
+             DType product_type)
     : form(key.form),
       dtype(key.dtype),
+      product_type(product_type),
+      is_forward(key.pass == Pass::forward),
       has_images(detail::has_images(key.op)),
       channels(operands, activation, kept(), form == Form::rows && !is_norm(key.op)),
       lanes(summation.lanes),
       terms_per_sum(summation.terms > 0 ? summation.terms : operands.integer(Integer::block)),
       output{.stage = Func("output"), .slots = {}} {
   // A norm's last stage may do without x.
-  const Operand& whole =
-      key.pass == Pass::input_gradient ? tensor(Slot::dy, DType::f32) : tensor(Slot::x, dtype);
+  const Operand& whole = key.pass == Pass::input_gradient
+                             ? tensor(Slot::dy, DType::f32)
+                             : tensor(Slot::x, is_forward ? product_type : dtype);
   width = whole.extent(0);
   height = whole.extent(1);
 }

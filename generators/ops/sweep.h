@@ -32,7 +32,8 @@ struct Sweep {
   static const Monoid kSum;
 
   /// With `summation.terms` at 0 they are an argument of the kernel.
-  Sweep(const KernelKey& key, const Activation& activation, detail::Summation summation);
+  Sweep(const KernelKey& key, const Activation& activation, detail::Summation summation,
+        DType product_type);
 
   Operand& tensor(Slot slot, DType type) { return operands.buffer(slot, has_images ? 3 : 2, type); }
   [[nodiscard]] std::vector<Expr> index(const Place& at) const;
@@ -64,7 +65,8 @@ struct Sweep {
   Operands operands;
   Form form;
   DType dtype;
-  bool has_images;
+  DType product_type;  // of what a linear operation's product gives or takes; for others, `dtype`
+  bool is_forward, has_images;
   Var column{"column"}, row{"row"}, image{"image"}, block{"block"}, lane{"lane"};
   Channels channels;
   Expr width, height;

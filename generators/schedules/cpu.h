@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/product.h"
+#include "ops/staging.h"
 #include "ops/statistics.h"
 #include "ops/sum.h"
 #include "ops/sweep.h"
@@ -25,9 +26,14 @@ Space sweep_space(const KernelKey& key, const Machine& machine);
 void schedule(Sweep& op, const Knobs& knobs, const Machine& machine);
 
 Space product_space(const KernelKey& key, const Machine& machine);
+detail::Route route_of(const KernelKey& key, const Knobs& knobs);
 void schedule(Product& op, const Knobs& knobs, const Machine& machine);
 
-void schedule(Pack& op);
+Space pack_space(const KernelKey& key);
+void schedule(Pack& op, const Knobs& knobs, const Machine& machine);
+void schedule(Convert& op, const Knobs& knobs, const Machine& machine);
+void schedule(Least& op, const Knobs& knobs, const Machine& machine);
+
 void schedule(Statistics& op, const Knobs& knobs, const Machine& machine);
 void schedule(Spread& op, const Knobs& knobs, const Machine& machine);
 void schedule(Sum& op, const Knobs& knobs, const Machine& machine);

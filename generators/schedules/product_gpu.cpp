@@ -39,7 +39,7 @@ void schedule_tiles(Product& op, const Knobs& knobs) {
     stage.compute_at(level).store_in(MemoryType::Register).unroll(op.panel).unroll(op.row);
     if (terms.defined())
       stage.update()
-          .reorder(op.row, op.panel, op.lane, terms)
+          .reorder(op.row, op.panel, op.lane, terms[terms.dimensions() - 1])
           .unroll(op.panel)
           .unroll(op.row)
           .never_partition_all();

@@ -52,6 +52,13 @@ void schedule_map(Sweep& op, const Knobs& knobs, const Machine& machine) {
         .reorder(lane, op.row, step, pass, strip, band);
   }
   make_tasks(op, strip, band, op.form == Form::rows ? machine.lanes : vector);
+
+  // SiLU is the commonest Swish, and multiplying by its β would take a seventh of the time.
+  const Expr is_unit = op.channels.is_unit();
+  if (!op.is_forward || Halide::Internal::is_const(is_unit)) return;
+  output.specialize(is_unit);
+  Expr& value = output.function().definition().specializations().back().definition.values().front();
+  value = op.channels.at_unit(value);
 }
 
 void schedule_column_sums(Sweep& op, const Knobs& knobs, const Machine& machine) {
@@ -120,6 +127,8 @@ Space sweep_space(const KernelKey& key, const Machine& machine) {
     space.knobs.push_back({"rows", {1, 2, 4, 8}, key.pass == Pass::moments ? 4 : 1});
     space.knobs.push_back({"strip", {256, 512, 1024, 2048, 4096}, 1024});
   }
+  if (key.form == Form::rows && !is_norm(key.op))
+    space.knobs.push_back({"along", {0, 512, 2048}, 512});
   if (is_norm(key.op) && is_activated) space.knobs.push_back({"lead", {0, 1, 2}, 1});
   return space;
 }
@@ -130,6 +139,11 @@ void schedule(Sweep& op, const Knobs& knobs, const Machine& machine) {
     for (const Slot slot : {Slot::x, Slot::x + 1, Slot::dy, Slot::y, Slot::y + 1}) {
       op.output.read_ahead.push_back({slot, 1, knobs.at("ahead")});
     }
+  }
+  if (knobs.contains("along") && knobs.at("along") > 0) {
+    // The hardware stops at the end of each page.
+    for (const Slot slot : {Slot::x, Slot::x + 1, Slot::dy, Slot::y, Slot::y + 1})
+      op.output.read_ahead.push_back({slot, 0, knobs.at("along"), /*is_kept=*/true});
   }
   if (knobs.contains("lead") && knobs.at("lead") > 0) {
     // The pipeline does not know of this argument. Lowering defines its name all the same.

@@ -20,7 +20,9 @@ const Kernel* ContextState::search(Table<Kernel> table, const KernelKey& key) co
   const std::uint64_t id = key.id();
   for (const Kernel* kernel = std::ranges::lower_bound(table, id, {}, &Kernel::id);
        kernel != table.end() && kernel->id == id; ++kernel) {
-    if ((usable_targets >> kernel->target & 1U) != 0) return kernel;
+    if ((usable_targets >> kernel->target & 1U) != 0 &&
+        (kernel->cpu_features == 0 || cpu_has(kernel->cpu_features)))
+      return kernel;
   }
   return nullptr;
 }
@@ -40,10 +42,13 @@ const Kernel& ContextState::find(Table<Kernel> table, KernelKey key) const {
     fail(Code::not_built, "the library has no kernel ", key.name(),
          " for this machine; add it with ", "lull generate --kernels");
   }
-  if (observer) {
+  return *observed(kernel);
+}
+
+const Kernel* ContextState::observed(const Kernel* kernel) const {
+  if (observer && kernel != nullptr)
     observer({kernel->name, kTargets.rows[kernel->target].name, kernel->schedule, kernel->origin});
-  }
-  return *kernel;
+  return kernel;
 }
 
 void ContextState::run(Worker& worker, const Kernel& kernel, Arguments& arguments, double work,

@@ -50,6 +50,13 @@ class ContextState {
     return find(kernels_of<op>(), key);
   }
 
+  /// For a kernel that a call can do without.
+  template <Op op>
+  const Kernel* find_if_usable(KernelKey key) {
+    key.op = op;
+    return observed(search(kernels_of<op>(), key));
+  }
+
   [[nodiscard]] const Kernel& find(Table<Kernel> table, KernelKey key) const;
 
   /// Runs on one thread for each `grain` of `work`, as far as there are threads.
@@ -105,6 +112,8 @@ class ContextState {
 
  private:
   [[nodiscard]] const Kernel* search(Table<Kernel> table, const KernelKey& key) const;
+
+  const Kernel* observed(const Kernel* kernel) const;
 
   /// Throws what a kernel's or a job's result stands for.
   void check(int result) const;

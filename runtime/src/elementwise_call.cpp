@@ -10,20 +10,34 @@ constexpr double kGrain = 1 << 14;
 
 }  // namespace
 
-ElementwiseCall::ElementwiseCall(ContextState& context, Op op, Pass pass,
+ElementwiseCall::ElementwiseCall(ContextState& context, Op op, Table<Kernel> kernels, Pass pass,
                                  const ElementwiseOperands& operands, const Parameters& parameters)
     : context_(context), operands_(operands), parameters_(parameters), is_linear_(is_linear(op)) {
-  const Matrix& x = operands.x[0];
   if (is_linear_) form_ = Form::columns;
   if (is_linear_ && pass != Pass::forward) bias_sums_ = sides_of(op);
-  if (x.size() == 0) return;
+  if (operands.x[0].size() > 0) choose_view();
 
-  const bool is_dense = x.is_dense() && operands.x[1].is_dense() && operands.dy.is_dense() &&
-                        operands.y[0].is_dense() && operands.y[1].is_dense();
+  kernel_ = &context.find(kernels, {.op = op,
+                                    .pass = parameters.or_with_gradients(pass),
+                                    .activation = parameters.name(),
+                                    .dtype = operands.x[0].dtype,
+                                    .form = form_,
+                                    .shape_class = shape_class()});
+  summation_ = choose_summation();
+  parameters.check_against(*kernel_);
+  parameter_sums_ = parameters.sum_count(*kernel_);
+  if (parameter_sums_ > 0 || operands.dbias[0] != nullptr || operands.dbias[1] != nullptr)
+    fold_.emplace(context);
+}
+
+void ElementwiseCall::choose_view() {
+  const Matrix& x = operands_.x[0];
+  const bool is_dense = x.is_dense() && operands_.x[1].is_dense() && operands_.dy.is_dense() &&
+                        operands_.y[0].is_dense() && operands_.y[1].is_dense();
   // A kernel's row is the longest run over which each parameter is dense or does not change.
   width_ = is_dense && !is_linear_ ? x.size() : x.width;
   std::int64_t period = 1;
-  for (const Parameters::Entry& parameter : parameters.entries()) {
+  for (const Parameters::Entry& parameter : parameters_.entries()) {
     const Spread spread = parameter.spread;
     if (spread.count == 1) continue;
     if (spread.inner == 1 || (channels_.count > 1 && channels_ != spread)) form_ = Form::columns;
@@ -68,16 +82,6 @@ Summation ElementwiseCall::choose_summation() const {
     terms = ceil_div(steps, ceil_div(steps, terms));
   }
   return {most.lanes, static_cast<int>(terms)};
-}
-
-void ElementwiseCall::adopt(const Kernel& kernel) {
-  kernel_ = &kernel;
-  summation_ = choose_summation();
-  parameters_.check_against(kernel);
-  parameter_sums_ = parameters_.sum_count(kernel);
-  if (parameter_sums_ > 0 || operands_.dbias[0] != nullptr || operands_.dbias[1] != nullptr) {
-    fold_.emplace(context_);
-  }
 }
 
 void ElementwiseCall::run_piece(Arguments& arguments, std::int64_t slice,

@@ -23,26 +23,21 @@ class ElementwiseCall {
  public:
   /// Finds the kernels and writes nothing. A linear operation means its epilogue alone, or the
   /// first stage of its backward pass, which also sums dx into dbias.
+  ElementwiseCall(ContextState& context, Op op, Table<Kernel> kernels, Pass pass,
+                  const ElementwiseOperands& operands, const Parameters& parameters);
+
   template <Op op>
   static ElementwiseCall plan(ContextState& context, Pass pass, const ElementwiseOperands& operands,
                               const Parameters& parameters) {
-    ElementwiseCall call(context, op, pass, operands, parameters);
-    call.adopt(context.find<op>({.pass = parameters.or_with_gradients(pass),
-                                 .activation = parameters.name(),
-                                 .dtype = operands.x[0].dtype,
-                                 .form = call.form_,
-                                 .shape_class = call.shape_class()}));
-    return call;
+    return {context, op, kernels_of<op>(), pass, operands, parameters};
   }
 
   void run() const;
 
  private:
-  ElementwiseCall(ContextState& context, Op op, Pass pass, const ElementwiseOperands& operands,
-                  const Parameters& parameters);
+  void choose_view();
   [[nodiscard]] ShapeClass shape_class() const;
   [[nodiscard]] Summation choose_summation() const;
-  void adopt(const Kernel& kernel);
 
   /// The partial sums, a matrix for each term: [block][row] in the rows form, else [block][column].
   using Sums = std::array<Matrix, kMaxSums>;

@@ -35,6 +35,7 @@ enum class Integer : std::uint8_t {
   rows,  // the sizes of a product
   depth,
   outputs,
+  accumulates,  // 1 if the product is added to what its output holds
   rows_per_channel,
   block,
   length,      // of a line that a norm has summed in blocks

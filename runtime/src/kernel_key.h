@@ -41,6 +41,12 @@ enum class Pass : std::uint8_t {
   projections,  // backward, partial sums along each row
   corrections,  // from partial sums, what flows back through the statistics
   spread,       // a group's values, copied to each of its channels
+
+  // The steps around a product on a CPU.
+  widen,   // a block of the left operand, to f32
+  pair,    // or to pairs of bf16
+  least,   // the smallest magnitude among such pairs
+  narrow,  // a block of a gradient, to 16 bits
 };
 
 enum class Form : std::uint8_t {
@@ -49,6 +55,7 @@ enum class Form : std::uint8_t {
   packed,   // the layouts of a product's right-hand operand
   out_in,
   in_out,
+  paired,  // packed bf16, for a CPU that multiplies two terms in one instruction
 };
 
 enum class ShapeClass : std::uint8_t {
@@ -60,6 +67,7 @@ enum class ShapeClass : std::uint8_t {
   deep,       // more than kDeepDepth terms, where adding the blocks in f32 would drift
   streaming,  // elementwise on a CPU, with operands too large for the cache
   aligned,    // elementwise on a GPU, with every row a whole number of aligned kWideBytes
+  few_terms,  // a product on a CPU so shallow that storing it takes most of the time
 };
 
 /// Packed weights are panels of this many outputs: one AVX-512 vector, or one cache line.
@@ -69,6 +77,11 @@ constexpr int kDepthBlock = 256;
 constexpr int kDeepDepth = 64 * kDepthBlock;
 constexpr int kFewRows = 8;
 constexpr int kSomeRows = 16;
+constexpr int kFewTerms = 16;
+
+/// How many consecutive terms of an output lie side by side in a panel. Two bf16 fill 32 bits, the
+/// earlier in the upper half, so one shift or mask widens a vector of either.
+constexpr int terms_per_word(DType dtype) { return dtype == DType::bf16 ? 2 : 1; }
 
 constexpr std::int64_t kStreamingElements = 1 << 22;
 /// The widest load of a GPU thread.
@@ -85,6 +98,7 @@ constexpr ShapeClass product_class(std::int64_t rows, std::int64_t depth) {
   if (rows == 1) return ShapeClass::one_row;
   if (rows <= kFewRows) return ShapeClass::few_rows;
   if (rows <= kSomeRows) return ShapeClass::some_rows;
+  if (depth <= kFewTerms) return ShapeClass::few_terms;
   return depth <= kDepthBlock ? ShapeClass::shallow : ShapeClass::general;
 }
 
@@ -148,9 +162,14 @@ struct KernelKey {
            (shape_class == ShapeClass::one_row || shape_class == ShapeClass::few_rows);
   }
 
-  /// Such as "linear.forward.swish.f32.packed.one_row".
+  /// Such as "gate.forward.swish.f32.rows.general".
   [[nodiscard]] std::string name() const;
 };
+
+/// A CPU's product, which leaves f32 sums for an epilogue. Its type is that of its right operand.
+constexpr bool is_bare_product(const KernelKey& key) {
+  return key.op == Op::product && key.pass == Pass::forward;
+}
 
 /// What `search` finds for the key, or else for its `general` class, which is right for any shape
 /// that is not deep.
@@ -169,16 +188,17 @@ constexpr auto names_of(Op /*tag*/) {
                                           "softmax", "product", "pack", "sum"});
 }
 constexpr auto names_of(Pass /*tag*/) {
-  return std::to_array<std::string_view>({"forward", "backward", "backward_parameters",
-                                          "input_gradient", "weight_gradient", "moments",
-                                          "statistics", "projections", "corrections", "spread"});
+  return std::to_array<std::string_view>(
+      {"forward", "backward", "backward_parameters", "input_gradient", "weight_gradient", "moments",
+       "statistics", "projections", "corrections", "spread", "widen", "pair", "least", "narrow"});
 }
 constexpr auto names_of(Form /*tag*/) {
-  return std::to_array<std::string_view>({"rows", "columns", "packed", "out_in", "in_out"});
+  return std::to_array<std::string_view>(
+      {"rows", "columns", "packed", "out_in", "in_out", "paired"});
 }
 constexpr auto names_of(ShapeClass /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"general", "one_row", "few_rows", "some_rows", "shallow", "deep", "streaming", "aligned"});
+  return std::to_array<std::string_view>({"general", "one_row", "few_rows", "some_rows", "shallow",
+                                          "deep", "streaming", "aligned", "few_terms"});
 }
 constexpr auto names_of(DType /*tag*/) {
   return std::to_array<std::string_view>({"f32", "bf16", "f16"});

@@ -13,7 +13,9 @@ LinearOperands::LinearOperands(Checker& checker, const Tensor& input,
     require(weight.right.depth == x.width, name, ": expected ",
             weight.layout == WeightLayout::out_in ? "[out, in]" : "[in, out]",
             " with in = ", x.width, " to match x ", input.shape(), ", got ", weight.shape());
-    require(weight.right.memory.dtype == x.dtype, name, ": expected the type ", x.dtype, ", got ",
+    // On a CPU, f32 activations go with weights of any type.
+    const DType type = x.dtype == DType::f32 && !checker.is_on_device() ? weight_type() : x.dtype;
+    require(weight.right.memory.dtype == type, name, ": expected the type ", type, ", got ",
             weight.right.memory.dtype);
     require(weight.right.form == first.form, name, ": expected the layout of ", given[0].name, ", ",
             name_of(first.form), ", got ", name_of(weight.right.form));
@@ -24,8 +26,8 @@ LinearOperands::LinearOperands(Checker& checker, const Tensor& input,
   bias_shape = {first.outputs};
 }
 
-ProductCall weight_gradient(const Matrix& x, const Matrix& dz, WeightLayout layout,
-                            const Matrix& dweight) {
+ProductOperands weight_gradient(const Matrix& x, const Matrix& dz, WeightLayout layout,
+                                const Matrix& dweight) {
   const bool by_output = layout == WeightLayout::out_in;
   return {.pass = Pass::weight_gradient,
           .left = {by_output ? dz : x},

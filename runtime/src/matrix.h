@@ -10,6 +10,16 @@ namespace lull::detail {
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
+/// Where the part of that `index` starts, when `count` things are dealt out evenly to `parts`.
+constexpr std::int64_t start_of_part(std::int64_t count, std::int64_t index, std::int64_t parts) {
+  return count / parts * index + count % parts * index / parts;
+}
+
+/// A rectangle of a matrix whose sides fit Halide's 32-bit extents.
+struct Piece {
+  std::int64_t row, column, rows, width;
+};
+
 /// A checked tensor as rows of dense elements. The default is an operand that was left out.
 struct Matrix {
   std::byte* data = nullptr;
@@ -32,11 +42,9 @@ struct Matrix {
   [[nodiscard]] std::byte* at(std::int64_t row, std::int64_t column) const {
     return data + (row * stride + column) * static_cast<std::int64_t>(size_of(dtype));
   }
-};
-
-/// A rectangle of a matrix whose sides fit Halide's 32-bit extents.
-struct Piece {
-  std::int64_t row, column, rows, width;
+  [[nodiscard]] Matrix part(const Piece& piece) const {
+    return {at(piece.row, piece.column), piece.rows, piece.width, stride, dtype, is_present};
+  }
 };
 
 template <class Visit>

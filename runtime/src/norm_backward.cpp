@@ -30,17 +30,14 @@ class NormCall::Backward {
   /// Finds the kernels, and the scratch that outlives a chunk. Returns the rows in a partial sum.
   int plan() {
     call_.settle(dy_.is_dense() && dx_.is_dense(), parameters_);
-    const bool rounds = dx_.is_present && dx_.dtype != DType::f32;
     first_ = call_.find(parameters_.or_with_gradients(Pass::backward), shape_.channel_form(),
                         &parameters_);
     projections_ =
         call_.find_if(corrects_ && !has_images(shape_.op), Pass::projections, Form::rows);
     corrections_ = call_.find_if(corrects_, Pass::corrections);
-    last_ = call_.find_if(corrects_ || rounds, Pass::input_gradient, shape_.form);
+    last_ = call_.find_if(corrects_ || rounds(), Pass::input_gradient, shape_.form);
     if (folds()) fold_.emplace(call_.context_);
 
-    direct_ =
-        rounds ? Matrix::dense(call_.context_.take_scratch(dx_.size()), dx_.rows, dx_.width) : dx_;
     const std::int64_t blocks = shape_.blocks(first_.form, first_.span());
     const Chunk whole{0, shape_.images, 0,
                       shape_.is_widened ? shape_.width : shape_.channels.count};
@@ -56,7 +53,9 @@ class NormCall::Backward {
     if (shape_.op == Op::softmax) chunk.keep_exponentials();
     const Cells center = center_ == nullptr ? Cells{} : chunk.spread(chunk.statistics(center_));
     const Cells scale = chunk.spread(chunk.statistics(scale_));
-    chunk.sweep(first_, {.tensors = {{Slot::x, call_.x_}, {Slot::dy, dy_}, {Slot::y, direct_}},
+    // The part of dx that does not pass through the statistics. It waits for the rest in f32.
+    const NormChunk::Elements direct = rounds() ? chunk.take_elements() : dx_;
+    chunk.sweep(first_, {.tensors = {{Slot::x, call_.x_}, {Slot::dy, dy_}, {Slot::y, direct}},
                          .per_member = {{Slot::center, center}, {Slot::scale, scale}},
                          .sums = sums_,
                          .parameters = &parameters_,
@@ -65,9 +64,9 @@ class NormCall::Backward {
     if (last_.kernel == nullptr) return;
 
     const auto [constant, linear] =
-        corrects_ ? find_corrections(chunk, center, scale) : std::array<Cells, 2>{};
+        corrects_ ? find_corrections(chunk, direct, center, scale) : std::array<Cells, 2>{};
     chunk.sweep(last_, {.tensors = {{Slot::x, corrects_ ? call_.x_ : Matrix{}},
-                                    {Slot::dy, direct_},
+                                    {Slot::dy, direct},
                                     {Slot::y, dx_}},
                         .per_member = {{Slot::center, center},
                                        {Slot::scale, scale},
@@ -93,18 +92,21 @@ class NormCall::Backward {
 
  private:
   [[nodiscard]] int own_sums() const { return shape_.op == Op::softmax ? 0 : 2; }
+  [[nodiscard]] bool rounds() const { return dx_.is_present && dx_.dtype != DType::f32; }
   [[nodiscard]] bool folds() const {
     return affine_[0] != nullptr || affine_[1] != nullptr || parameters_.wants_gradients();
   }
 
   /// Where statistics are made of channels, the channels' sums serve. Rows need sums of their own.
-  [[nodiscard]] std::array<Cells, 2> find_corrections(NormChunk& chunk, const Cells& center,
+  [[nodiscard]] std::array<Cells, 2> find_corrections(NormChunk& chunk,
+                                                      const NormChunk::Elements& direct,
+                                                      const Cells& center,
                                                       const Cells& scale) const {
     const bool by_channel = has_images(shape_.op);
     std::array sums{storage_[0], storage_[1]};
     if (!by_channel) {
       sums = {chunk.take_sums(projections_), chunk.take_sums(projections_)};
-      chunk.sweep(projections_, {.tensors = {{Slot::x, call_.x_}, {Slot::dy, direct_}},
+      chunk.sweep(projections_, {.tensors = {{Slot::x, call_.x_}, {Slot::dy, direct}},
                                  .per_member = {{Slot::center, center}, {Slot::scale, scale}},
                                  .sums = sums});
     }
@@ -128,7 +130,6 @@ class NormCall::Backward {
 
   NormStage first_, projections_, corrections_, last_;
   std::optional<Fold> fold_;
-  Matrix direct_;  // the other part, in f32
   std::array<Cells, kMaxSums> storage_;
   std::span<Cells> sums_;  // of each channel: for `affine_`, then for the activation's parameters
 };

@@ -25,6 +25,20 @@ Cells NormChunk::take_sums(const NormStage& stage) {
   return {scratch_.take(chunk_.images * blocks * chunk_.members), chunk_, blocks};
 }
 
+NormChunk::Elements NormChunk::take_elements() {
+  const std::int64_t size = chunk_.images * chunk_.members * shape_.length() * shape_.lines;
+  return {Matrix::dense(scratch_.take(size), 1, size), /*is_own=*/true};
+}
+
+void NormChunk::describe_elements(Slot slot, const Elements& elements, Tile tile) {
+  if (!elements.is_local) return shape_.describe(arguments[slot], elements.matrix, tile);
+  NormShape own = shape_;
+  (own.form == Form::rows ? own.rows : own.width) = chunk_.members;
+  (own.form == Form::rows ? tile.row : tile.column) -= chunk_.member;
+  tile.image -= chunk_.image;
+  own.describe(arguments[slot], elements.matrix, tile);
+}
+
 void NormChunk::keep_exponentials(std::int64_t widest) {
   const std::int64_t size = chunk_.members * shape_.width;
   const bool fits = !context_.device && size <= 4 * kChunkElements &&
@@ -84,52 +98,49 @@ int NormChunk::lead(const Tile& tile) const {
 
 void NormChunk::sweep(const NormStage& stage, const Sweep& operands) {
   const int span = stage.span();
-  shape_.for_each_tile(
-      chunk_, std::max<std::int64_t>(context_.piece_limit, span), [&](const Tile& tile) {
-        // The first of the tile's rows or columns, and how many it has.
-        const auto along = [&](Form form) {
-          return form == Form::rows ? std::pair(tile.row, tile.rows)
-                                    : std::pair(tile.line * shape_.width + tile.column, tile.width);
-        };
-        for (const auto& [slot, matrix] : operands.tensors)
-          shape_.describe(arguments[slot], matrix, tile);
+  shape_.for_each_tile(chunk_, context_.piece_limit, [&](const Tile& tile) {
+    // The first of the tile's rows or columns, and how many it has.
+    const auto along = [&](Form form) {
+      return form == Form::rows ? std::pair(tile.row, tile.rows)
+                                : std::pair(tile.line * shape_.width + tile.column, tile.width);
+    };
+    for (const auto& [slot, elements] : operands.tensors) describe_elements(slot, elements, tile);
 
-        const auto [member, members] = along(shape_.form);
-        const bool by_image = shape_.op == Op::group_norm;
-        for (const auto& [slot, cells] : operands.per_member) {
-          describe(arguments[slot], cells.at(member, 0, by_image ? tile.image : 0),
-                   {{members, 1}, {tile.images, by_image ? cells.chunk.members : 0}});
-        }
+    const auto [member, members] = along(shape_.form);
+    const bool by_image = shape_.op == Op::group_norm;
+    for (const auto& [slot, cells] : operands.per_member) {
+      describe(arguments[slot], cells.at(member, 0, by_image ? tile.image : 0),
+               {{members, 1}, {tile.images, by_image ? cells.chunk.members : 0}});
+    }
 
-        const auto [kept, count] = along(stage.form);
-        Slot slot = Slot::sums;
-        for (const Cells& sums : operands.sums) {
-          const bool by_rows = stage.form == Form::rows;
-          const std::int64_t block =
-              by_rows ? tile.line * ceil_div(shape_.width, span) + tile.column / span
-                      : tile.row / span;
-          describe(arguments[std::exchange(slot, slot + 1)], sums.at(kept, block, tile.image),
-                   {{count, 1},
-                    {ceil_div(by_rows ? tile.width : tile.rows, span), sums.chunk.members},
-                    {tile.images, sums.blocks * sums.chunk.members}});
-        }
+    const auto [kept, count] = along(stage.form);
+    Slot slot = Slot::sums;
+    for (const Cells& sums : operands.sums) {
+      const bool by_rows = stage.form == Form::rows;
+      const std::int64_t block =
+          by_rows ? tile.line * ceil_div(shape_.width, span) + tile.column / span : tile.row / span;
+      describe(arguments[std::exchange(slot, slot + 1)], sums.at(kept, block, tile.image),
+               {{count, 1},
+                {ceil_div(by_rows ? tile.width : tile.rows, span), sums.chunk.members},
+                {tile.images, sums.blocks * sums.chunk.members}});
+    }
 
-        if (operands.parameters != nullptr) {
-          operands.parameters->describe(arguments, 0, count, Form::rows);
-          for (Slot next = Slot::parameter;
-               const Parameters::Entry& parameter : operands.parameters->entries()) {
-            if (parameter.spread.count > 1) describe_channels(next, parameter.values, kept, count);
-            next = next + 1;
-          }
-          describe_channels(Slot::weight, operands.weight, kept, count);
-          describe_channels(Slot::bias, operands.bias, kept, count);
-          arguments.positions = shape_.positions(tile);
-          arguments[Integer::lead] = lead(tile);
-        }
-        arguments[Integer::block] = stage.summation.terms;
-        context_.run(worker_, *stage.kernel, arguments,
-                     static_cast<double>(tile.images * tile.rows * tile.width), kNormGrain);
-      });
+    if (operands.parameters != nullptr) {
+      operands.parameters->describe(arguments, 0, count, Form::rows);
+      for (Slot next = Slot::parameter;
+           const Parameters::Entry& parameter : operands.parameters->entries()) {
+        if (parameter.spread.count > 1) describe_channels(next, parameter.values, kept, count);
+        next = next + 1;
+      }
+      describe_channels(Slot::weight, operands.weight, kept, count);
+      describe_channels(Slot::bias, operands.bias, kept, count);
+      arguments.positions = shape_.positions(tile);
+      arguments[Integer::lead] = lead(tile);
+    }
+    arguments[Integer::block] = stage.summation.terms;
+    context_.run(worker_, *stage.kernel, arguments,
+                 static_cast<double>(tile.images * tile.rows * tile.width), kNormGrain);
+  });
 }
 
 void NormChunk::finish(const NormStage& stage, const NormStage* source, std::span<const Cells> sums,

@@ -32,9 +32,16 @@ class NormChunk {
   template <class Operand>
   using Bindings = std::initializer_list<std::pair<Slot, const Operand&>>;
 
+  /// Like x, but it may cover just this chunk.
+  struct Elements {
+    Elements(const Matrix& values, bool is_own = false) : matrix(values), is_local(is_own) {}
+    Matrix matrix;
+    bool is_local;
+  };
+
   /// What a sweep reads and writes.
   struct Sweep {
-    Bindings<Matrix> tensors;
+    std::initializer_list<std::pair<Slot, Elements>> tensors;
     Bindings<Cells> per_member{};
     std::span<const Cells> sums{};
     const Parameters* parameters = nullptr;  // and with them, these two
@@ -47,6 +54,9 @@ class NormChunk {
 
   /// Room for a partial sum of each block that `stage` makes.
   Cells take_sums(const NormStage& stage);
+
+  /// Room for an f32 for each of the chunk's elements.
+  Elements take_elements();
 
   /// Lets softmax's sweeps share their exponentials, if the chunk is small and rows are not wider.
   void keep_exponentials(std::int64_t widest = INT64_MAX);
@@ -67,6 +77,7 @@ class NormChunk {
 
  private:
   [[nodiscard]] int lead(const Tile& tile) const;
+  void describe_elements(Slot slot, const Elements& elements, Tile tile);
   void describe_channels(Slot slot, const float* values, std::int64_t first, std::int64_t count);
   void describe_statistics(Slot slot, const Cells& cells);
 

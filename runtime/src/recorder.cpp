@@ -25,7 +25,7 @@ void Recorder::add(const CallRecord& call, const Parameters& parameters) {
         call.groups > 0 ? std::to_string(call.groups) : "",
         std::string(call.layout == Layout::channels_first ? "channels_first" : "channels_last"),
         parameters.name().whole(), std::string(name_of(call.dtype)), std::string(call.pass),
-        std::string(call.weights),
+        std::string(call.weights), std::string(call.weight_dtype),
         std::string(finest_of(parameters).count > 1 ? "per_channel" : "constant"),
         std::string(parameters.wants_gradients() ? "yes" : "no")}) {
     row += cell + ',';
@@ -45,7 +45,7 @@ void Recorder::add_elementwise(Op op, Pass pass, const Tensor& x, const Paramete
 
 std::string Recorder::workload() const {
   std::string text =
-      "op,shape,groups,layout,activation,dtype,pass,weights,parameters,learns,count\n";
+      "op,shape,groups,layout,activation,dtype,pass,weights,weight_dtype,parameters,learns,count\n";
   for (const auto& [row, count] : counts_) text += row + std::to_string(count) + '\n';
   return text;
 }

@@ -15,7 +15,7 @@ struct CallRecord {
   Shape shape;
   Layout layout = Layout::channels_last;
   std::int64_t groups = 0;
-  std::string_view weights{};
+  std::string_view weights{}, weight_dtype{};
 };
 
 /// Counts calls, as the rows of a workload file.

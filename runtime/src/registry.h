@@ -15,12 +15,22 @@ struct Signature {
   std::uint8_t drawn = 0;      // a bit for each that is random, element by element
 };
 
+/// The part of a product's schedule that the runtime carries out.
+struct Route {
+  bool prefers_cublas = false;  // then the kernel is only for operands that cuBLASLt refuses
+
+  // On a CPU. The kernel takes whole tiles of rows, or in the few_rows class at most one.
+  int tile_rows = 1, tile_columns = 64;
+  int block_rows = 256, block_columns = 256;  // of the sums that stay in the cache
+};
+
 struct Kernel {
   std::uint64_t id;  // KernelKey::id
   int (*function)(Arguments*);
   std::uint8_t target;  // an index into kTargets
   Signature signature;
-  bool prefers_cublas;  // then `function` is only for operands that cuBLASLt refuses
+  std::uint32_t cpu_features;  // beyond its target's
+  Route route;
   const char* name;
   const char* schedule;
   const char* origin;

@@ -12,20 +12,42 @@ RightOperand RightOperand::transposed() const {
   // A panel's lanes become consecutive terms.
   Matrix by_term = memory;
   by_term.stride = kPanelWidth;
-  return {by_term, Form::out_in, outputs, depth, memory.stride};
+  return {by_term, Form::out_in, outputs, depth, memory.stride, terms_per_word(memory.dtype) == 2};
 }
 
-void RightOperand::describe(Buffer& buffer, std::int64_t first, std::int64_t count) const {
+RightOperand RightOperand::packed_at(void* data) const {
+  return {Matrix::dense(data, ceil_div(outputs, kPanelWidth), padded_depth() * kPanelWidth,
+                        memory.dtype),
+          Form::packed, depth, outputs};
+}
+
+RightOperand RightOperand::part(const Piece& piece) const {
+  RightOperand part = *this;
+  part.depth = piece.rows;
+  part.outputs = piece.width;
+  part.memory.data =
+      form == Form::packed   ? memory.at(piece.column / kPanelWidth, piece.row * kPanelWidth)
+      : form == Form::out_in ? memory.at(piece.column, piece.row / kPanelWidth * group_stride)
+                             : memory.at(piece.row, piece.column);
+  return part;
+}
+
+void RightOperand::describe(Buffer& buffer) const {
+  // A kernel counts pairs as single elements.
+  const int per_word =
+      form == Form::packed || has_paired_outputs ? terms_per_word(memory.dtype) : 1;
   if (form == Form::packed) {
-    detail::describe(
-        buffer, memory.at(first / kPanelWidth, 0),
-        {{kPanelWidth, 1}, {depth, kPanelWidth}, {ceil_div(count, kPanelWidth), memory.stride}});
+    detail::describe(buffer, memory.data,
+                     {{kPanelWidth, 1},
+                      {ceil_div(depth, per_word), kPanelWidth},
+                      {ceil_div(outputs, kPanelWidth), memory.stride / per_word}});
   } else if (form == Form::out_in) {
-    detail::describe(
-        buffer, memory.at(first, 0),
-        {{kPanelWidth, 1}, {ceil_div(depth, kPanelWidth), group_stride}, {count, memory.stride}});
+    detail::describe(buffer, memory.data,
+                     {{kPanelWidth, 1},
+                      {ceil_div(depth, kPanelWidth), group_stride / per_word},
+                      {ceil_div(outputs, per_word), memory.stride}});
   } else {
-    detail::describe(buffer, memory, {0, first, depth, count});
+    detail::describe(buffer, memory, {0, 0, depth, outputs});
   }
 }
 

@@ -12,13 +12,25 @@ struct RightOperand {
 
   [[nodiscard]] RightOperand transposed() const;
 
-  /// Describes `count` outputs from `first`, a multiple of kPanelWidth.
-  void describe(Buffer& buffer, std::int64_t first, std::int64_t count) const;
+  /// The same sizes as panels at `data`.
+  [[nodiscard]] RightOperand packed_at(void* data) const;
+
+  /// The terms and outputs of `piece`'s rows and columns. It starts at multiples of kPanelWidth.
+  [[nodiscard]] RightOperand part(const Piece& piece) const;
+
+  void describe(Buffer& buffer) const;
+
+  /// The depth with the 0 that fills the last word of a panel.
+  [[nodiscard]] std::int64_t padded_depth() const {
+    return depth + depth % terms_per_word(memory.dtype);
+  }
 
   Matrix memory;  // when packed, a row for each panel
   Form form = Form::out_in;
   std::int64_t depth = 0, outputs = 0;
   std::int64_t group_stride = kPanelWidth;  // for out_in, from one kPanelWidth of terms to the next
+  bool has_paired_outputs = false;  // the transpose of packed bf16, which has a row for each two
+  int least_exponent = 0;  // of packed bf16, as least_exponent() gives it; 0 if that is not known
 };
 
 struct CheckedWeight {

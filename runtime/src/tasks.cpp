@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "context_state.h"
+#include "matrix.h"
 
 namespace lull::detail {
 namespace {
@@ -14,9 +15,7 @@ struct Jobs {
   /// cache.
   void run(int job) const noexcept {
     Worker& worker = workers[job];
-    const auto boundary = [&](std::int64_t at) {
-      return tasks.count / count * at + tasks.count % count * at / count;
-    };
+    const auto boundary = [&](std::int64_t at) { return start_of_part(tasks.count, at, count); };
     int result = 0;
     try {
       const std::int64_t end = count == 1 ? tasks.count : boundary(job + 1);
