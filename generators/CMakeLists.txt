@@ -21,7 +21,7 @@ file(GLOB schedules CONFIGURE_DEPENDS schedules/*.cpp)
 lull_generator_layer(lull_math ON lull_halide SOURCES math/primitives.cpp)
 lull_generator_layer(lull_ops ON lull_math SOURCES ${ops})
 lull_generator_layer(lull_schedules ON lull_ops SOURCES ${schedules})
-lull_generator_layer(lull_catalog ON lull_schedules SOURCES autoschedule.cpp catalog.cpp flops.cpp lower.cpp lower_cpu.cpp lower_gpu.cpp selection.cpp table.cpp targets.cpp)
+lull_generator_layer(lull_catalog ON lull_schedules SOURCES autoschedule.cpp catalog.cpp flops.cpp lower.cpp lower_cpu.cpp lower_gpu.cpp lower_tails_cpu.cpp selection.cpp table.cpp targets.cpp)
 
 file(GLOB hashed CONFIGURE_DEPENDS math/* activations/* ops/* schedules/* autoschedule.cpp catalog.cpp lower*.cpp table.cpp
   emit/objects.cpp ../runtime/src/kernel_*.h)

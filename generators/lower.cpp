@@ -157,6 +157,7 @@ class Finish : public IRMutator {
     // The runtime has validated the call. Unlike no_asserts, this keeps the checks on allocations.
     Stmt result =
         lower_primitives(ShareBetweenStores().mutate(strip_asserts(body)), target_, precision());
+    if (output_.tail_lanes > 0) result = with_narrow_tails(result, output_.tail_lanes);
     if (output_.is_wide) result = with_whole_vector_masks(result);
     result = target_.has_gpu_feature() ? without_transfers(result) : with_register_arrays(result);
     if (output_.is_wide && target_.has_feature(Target::CUDA))

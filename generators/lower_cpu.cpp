@@ -94,6 +94,30 @@ class KeepInRegisters : public IRMutator {
                        store->index, store->param, const_true(type.lanes()), store->alignment);
   }
 
+  Stmt visit(const LetStmt* let) override {
+    const ScopedBinding<Expr> value(lets_, let->name, let->value);
+    return IRMutator::visit(let);
+  }
+
+  /// Halide gathers an array's even and odd elements by two loads, one apart, only to mesh them
+  /// again.
+  Expr visit(const Shuffle* shuffle) override {
+    const auto load_of = [&](int i) -> const Load* {
+      const Shuffle* slice = shuffle->vectors[i].as<Shuffle>();
+      const bool takes_evens = slice != nullptr && slice->is_slice() && slice->slice_begin() == 0 &&
+                               slice->slice_stride() == 2;
+      const Variable* name = takes_evens ? slice->vectors[0].as<Variable>() : nullptr;
+      return name != nullptr && lets_.contains(name->name) ? lets_.get(name->name).as<Load>()
+                                                           : nullptr;
+    };
+    if (shuffle->vectors.size() != 2 || !shuffle->is_interleave()) return IRMutator::visit(shuffle);
+    const Load *even = load_of(0), *odd = load_of(1);
+    const bool are_neighbours = even != nullptr && odd != nullptr && even->name == odd->name &&
+                                even->type == shuffle->type && is_whole(even->name, even->index) &&
+                                is_const_one(simplify(odd->index - even->index));
+    return are_neighbours ? even : IRMutator::visit(shuffle);
+  }
+
   [[nodiscard]] bool is_whole(const std::string& name, const Expr& index) const {
     const Ramp* lanes = index.as<Ramp>();
     if (!sizes_.contains(name) || lanes == nullptr || !is_const_one(lanes->stride)) return false;
@@ -108,6 +132,7 @@ class KeepInRegisters : public IRMutator {
   }
 
   Scope<int> sizes_;
+  Scope<Expr> lets_;
 };
 
 }  // namespace

@@ -11,4 +11,7 @@ Halide::Internal::Stmt with_register_arrays(const Halide::Internal::Stmt& body);
 Halide::Internal::Stmt with_prefetches(const Halide::Internal::Stmt& body, const ReadAhead& request,
                                        const std::map<std::string, Slot>& slots);
 
+/// Makes each masked tail that is wider than `lanes` stop at the last vector that it needs.
+Halide::Internal::Stmt with_narrow_tails(const Halide::Internal::Stmt& body, int lanes);
+
 }  // namespace lull::generators

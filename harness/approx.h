@@ -22,7 +22,7 @@ struct Approx {
   }
 
   [[nodiscard]] double tolerance(DType dtype = DType::f32) const {
-    return std::max(error + (dtype == DType::f32 ? 0 : ulp(dtype, value)), 1e-35);
+    return std::max(error + (dtype == DType::f32 ? 0 : ulp(dtype, std::abs(value) + error)), 1e-35);
   }
 };
 

@@ -201,17 +201,19 @@ void expand(const Row& row, std::vector<Workload>& workloads) {
   }
 }
 
-std::vector<Workload> read_rows(Records records, const Cells& header,
-                                const std::filesystem::path& file) {
+std::vector<Workload> read_rows(Records records, Cells header, const std::filesystem::path& file) {
   std::vector<Workload> workloads;
   while (!records.done()) {
     const Cells cells = records.next();
     const Row row(header, cells);
     try {
       const bool is_blank = std::ranges::all_of(cells, &std::string::empty);
-      const bool is_header = keyword(row.text("op")) == "op";  // of a file that was appended
-      if (is_blank || is_header || (cells[0].starts_with('#') && row.text("shape").empty()))
+      if (keyword(row.text("op")) == "op") {  // a file that was appended, with columns of its own
+        header.resize(cells.size());
+        std::ranges::transform(cells, header.begin(), keyword);
         continue;
+      }
+      if (is_blank || (cells[0].starts_with('#') && row.text("shape").empty())) continue;
       if (std::any_of(cells.begin() + std::min(std::ssize(header), std::ssize(cells)), cells.end(),
                       [](const std::string& cell) { return !cell.empty(); })) {
         throw std::invalid_argument("the row has more cells than the header");

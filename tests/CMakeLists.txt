@@ -25,11 +25,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
     message(NOTICE "This CPU has no AVX-512. Its schedules are tested compiled for AVX2, as avx512-on-avx2.")
     string(APPEND x86_targets ,avx512-on-avx2)
   endif()
-  lull_emit_library(x86-sample --target ${x86_targets} --kernels hesitation.f32,activate.swish,activate.identity,linear.hesitation)
+  lull_emit_library(x86-sample --target ${x86_targets} --kernels hesitation,activate.swish,activate.identity,linear.forward.identity)
   add_executable(x86-tests EXCLUDE_FROM_ALL dispatch_test.cpp)
   target_link_libraries(x86-tests PRIVATE target_tests lull_harness x86-sample)
   gtest_discover_tests(x86-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_PREFIX Sample.
-    TEST_FILTER "Dispatch.*:Catalog.*:*AtBetaOne*:*AtItsDefaults*:SameBits.InAnyBatch*")
+    TEST_FILTER "Dispatch.*:Catalog.*:SixteenBits.*:*AtBetaOne*:*AtItsDefaults*:SameBits.InAnyBatch*-*Streaming*baseline")
   set(x86_tests x86-tests)
 endif()
 

@@ -4,6 +4,8 @@
 #include <functional>
 #include <ranges>
 
+#include "math/half.h"
+
 namespace lull::generators {
 namespace {
 
@@ -64,6 +66,21 @@ class PickInstructions : public IRMutator {
       }
     }
     return mutated;
+  }
+
+  Expr visit(const Cast* original) override {
+    Expr conversion = IRMutator::visit(original);
+    const Expr& value = conversion.as<Cast>()->value;
+    if (target_.has_gpu_feature() || target_.features_any_of({Target::F16C, Target::ARMFp16}))
+      return conversion;
+    const Type half = Float(16, value.type().lanes());
+    if (value.type() != half && conversion.type() != half) return conversion;
+    const std::string name = unique_name('t');
+    const Expr named = Variable::make(value.type(), name);
+    return Let::make(name, value,
+                     value.type() == half
+                         ? f32_from_f16_bits(reinterpret(half.with_code(Type::UInt), named))
+                         : reinterpret(half, f16_bits_from_f32(named)));
   }
 
   /// AVX-512 zeroes lanes for free, but LLVM sees it only where the zero is the second choice.

@@ -111,6 +111,7 @@ struct Output {
   Func stage;
   std::vector<Slot> slots;
   std::vector<ReadAhead> read_ahead{};  // part of the schedule
+  int tail_lanes = 0;       // also: the vector that masked tails go by, where loops take several
   bool is_wide = false;     // also: GPU threads take whole aligned vectors, all in range or all out
   bool feeds_sums = false;  // so even in 16 bits its arithmetic must be that of f32
 };

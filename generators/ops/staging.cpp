@@ -35,8 +35,9 @@ Pack::Pack(const KernelKey& key)
       output.stage(lane, word, panel) = term(word);
     } else {
       const Expr later = Halide::cast<uint32_t>(term(min(2 * word + 1, depth - 1)));
-      output.stage(lane, word, panel) = Halide::cast<uint32_t>(term(2 * word)) << 16 |
-                                        (later & select(2 * word + 1 < depth, Expr(0xffffU), Expr(0U)));
+      output.stage(lane, word, panel) =
+          Halide::cast<uint32_t>(term(2 * word)) << 16 |
+          (later & select(2 * word + 1 < depth, Expr(0xffffU), Expr(0U)));
     }
     return;
   }

@@ -184,14 +184,15 @@ Space product_space(const KernelKey& key, const Machine& machine) {
     space.knobs.push_back({"block_rows", {16, 32, 64, 128, 256, 512, 1024}, is_wide ? 32 : 256});
   if (sweeps) space.knobs.push_back({"sweep", {4, 8, 16, 32, 64}, 16});
 
-  // Sums, and one operand's part of the tile with a single vector of the other. Pairs that are
-  // widened wait beside their mask for the second term.
+  // Sums, and one operand's part of the tile with a single vector of the other. Over several panels
+  // that part is the left's. Pairs that are widened wait beside their mask for the second term.
   const bool holds_words = key.form == Form::packed && key.dtype != DType::f32;
   space.constraint = [=](const Knobs& knobs) {
-    const int across = knobs.at("panels") * vectors_per_panel, rows = Tiling{knobs}.rows;
-    return fits(
-        across * rows + std::min(across, rows) + 1 + (holds_words && rows > 2 ? across + 1 : 0),
-        machine);
+    const Tiling tiling{knobs};
+    const int across = tiling.panels * vectors_per_panel;
+    const int held = tiling.panels > 1 ? tiling.rows : std::min(across, tiling.rows);
+    return fits(across * tiling.rows + held + 1 + (holds_words && tiling.rows > 2 ? across + 1 : 0),
+                machine);
   };
   if (key.shape_class != ShapeClass::one_row) {
     Knob& rows = *std::ranges::find(space.knobs, "rows", &Knob::name);

@@ -115,7 +115,8 @@ Space sweep_space(const KernelKey& key, const Machine& machine) {
                       (key.pass == Pass::backward && !is_norm(key.op));
   // More vectors in flight hide more latency, until they spill. Each needs at least four registers.
   Knob vectors{"vectors", {1, 2, 4, 8}, machine.registers / 16};
-  if (key.pass == Pass::forward && is_norm(key.op)) vectors.preset *= 2;  // its chain is longer
+  // A forward pass is one long chain with few values alive.
+  if (key.pass == Pass::forward && (is_norm(key.op) || machine.lanes == 16)) vectors.preset *= 2;
   const int most = is_map || key.form == Form::columns
                        ? machine.registers / 4
                        : detail::summation_for(key.dtype, /*on_gpu=*/false).lanes / machine.lanes;
@@ -154,6 +155,7 @@ void schedule(Sweep& op, const Knobs& knobs, const Machine& machine) {
         op.output.read_ahead.push_back({slot, 1, rows, /*is_kept=*/true});
     }
   }
+  op.output.tail_lanes = machine.lanes;
   if (op.reductions.empty()) {
     schedule_map(op, knobs, machine);
   } else if (op.form == Form::columns) {

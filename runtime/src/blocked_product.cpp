@@ -6,7 +6,9 @@ namespace {
 /// A few rows do not repay packing, so they read a weight as it is.
 bool is_worth_packing(const ProductOperands& operands) {
   const RightOperand& right = operands.right[0];
-  return right.has_paired_outputs || (right.form != Form::packed && operands.y.rows > kFewRows);
+  const bool streams = right.form == Form::in_out && operands.left[0].dtype != DType::bf16;
+  return right.has_paired_outputs ||
+         (right.form != Form::packed && operands.y.rows > (streams ? kSomeRows : kFewRows));
 }
 
 bool may_pair(const ProductOperands& operands) {
@@ -47,7 +49,9 @@ class BlockedProduct::Job {
     };
     const auto weight_bytes = static_cast<std::int64_t>(size_of(operands_.right[0].memory.dtype));
     if (product.widen_ != nullptr) left_terms_ = whole_blocks(kLeftElements / rows_);
-    if (product.packer_.packs()) right_terms_ = whole_blocks(kRightBytes / weight_bytes / columns_);
+    // An [in, out] weight that is not packed has to stay in the cache for the next tile of rows.
+    if (product.packer_.packs() || operands_.right[0].form == Form::in_out)
+      right_terms_ = whole_blocks(kRightBytes / weight_bytes / columns_);
 
     const std::int64_t depth = operands_.depth() + 1;  // with room for a padding term
     for (int side = 0; side < operands_.sides(); ++side) {
@@ -278,6 +282,7 @@ BlockedProduct::Multiplier BlockedProduct::find_multiplier(Form form) const {
   const ShapeClass own =
       product_class(operands_.y.rows, std::min<std::int64_t>(operands_.depth(), kDeepDepth));
   if (operands_.y.rows <= kFewRows) return {.rest = find(own)};
+  if (form == Form::in_out) return {.rest = find(ShapeClass::few_rows)};
   return {.tiles = find(own), .rest = find(ShapeClass::few_rows)};
 }
 
