@@ -87,6 +87,9 @@ class Commands {
         ->add_option("--workload", workloads_,
                      "CSV files of shapes; the default has layers of real models")
         ->check(CLI::ExistingFile);
+    command->add_option("--types", types_, "Take the rows in each of these, in place of their own")
+        ->delimiter(',')
+        ->check(CLI::IsMember({"f32", "bf16", "f16"}));
     add_kernels_option(*command);
     command->add_option("--budget", budget_, "How long to take, as 90s, 10m or 2h")
         ->transform(
@@ -195,6 +198,9 @@ class Commands {
   void tune_workload() const {
     // Tuned on real layers alone, a class would suit only the one or two that fall into it.
     const std::vector usual{emit::data_path("workloads.csv"), emit::data_path("class_shapes.csv")};
+    std::vector<harness::Workload> rows;
+    for (const Path& file : workloads_.empty() ? usual : workloads_)
+      std::ranges::move(harness::read_workloads(file), std::back_inserter(rows));
     const auto [job, jobs] = part_;
     if (job < 1 || job > jobs)
       throw std::invalid_argument(
@@ -202,7 +208,7 @@ class Commands {
     if (log_.empty()) create_directories(emit::cache_directory());
     const TuneOptions options{
         .venue = venue(),
-        .workloads = workloads_.empty() ? usual : workloads_,
+        .workloads = harness::in_each_type(rows, types_),
         .kernels = patterns_.empty() ? generators::catalog() : kernels(),
         .part = {job - 1, jobs},
         .seconds = budget_,
@@ -244,6 +250,7 @@ class Commands {
   std::string target_ = "host", kernel_, compiler_, run_with_, modelled_cpu_;
   Path directory_, schedules_, log_, bundle_, runner_, page_;
   std::vector<Path> workloads_, logs_;
+  std::vector<std::string> types_;
   std::pair<int, int> part_{1, 1};
   double budget_ = 60;
   int threads_ = 1, groups_ = 32;

@@ -76,13 +76,10 @@ std::vector<Subject> share_of(std::vector<Subject> subjects, Part part) {
 
 }  // namespace
 
-std::vector<Subject> find_subjects(Testbed& testbed, const std::vector<emit::Path>& workloads,
+std::vector<Subject> find_subjects(Testbed& testbed, const std::vector<Workload>& rows,
                                    const std::vector<CatalogEntry>& kernels, Part part) {
   std::unordered_set<std::string_view> wanted;
   for (const CatalogEntry& kernel : kernels) wanted.insert(kernel.name);
-  std::vector<Workload> rows;
-  for (const emit::Path& file : workloads)
-    std::ranges::move(harness::read_workloads(file), std::back_inserter(rows));
 
   std::map<std::string, Subject> by_name;
   for (const Workload& row : rows) {

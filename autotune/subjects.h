@@ -21,7 +21,7 @@ struct Subject {
 
 /// The part's share of those of `kernels` that the workload uses and that have knobs. The one that
 /// the workload spends most time in comes first.
-std::vector<Subject> find_subjects(Testbed& testbed, const std::vector<emit::Path>& workloads,
+std::vector<Subject> find_subjects(Testbed& testbed, const std::vector<harness::Workload>& rows,
                                    const std::vector<CatalogEntry>& kernels, Part part);
 
 }  // namespace lull::autotune

@@ -6,7 +6,7 @@ namespace lull::autotune {
 
 struct TuneOptions {
   Venue venue;
-  std::vector<emit::Path> workloads;
+  std::vector<harness::Workload> workloads;
   std::vector<CatalogEntry> kernels;  // only these are tuned
   Part part;
   double seconds;

@@ -44,22 +44,6 @@ std::vector<int> copy_counts(const Call& call) {
   return bytes < 2 * cache ? std::vector{1, copies} : std::vector{1};
 }
 
-/// The rows that have one type throughout, in each of `types`. The others come with f32.
-std::vector<harness::Workload> in_each_type(std::vector<harness::Workload> rows,
-                                            const std::vector<std::string>& types) {
-  if (types.empty()) return rows;
-  std::vector<harness::Workload> all;
-  for (const std::string& name : types) {
-    const DType type = harness::parse<DType>(name).value();
-    for (harness::Workload row : rows) {
-      if (row.call.type_of_weights() != row.call.dtype && type != DType::f32) continue;
-      row.call.dtype = type;
-      all.push_back(row);
-    }
-  }
-  return all;
-}
-
 double spread(std::vector<double> seconds) {
   std::ranges::sort(seconds);
   const std::size_t quarter = seconds.size() / 4;
@@ -80,7 +64,8 @@ class Bench {
 
   void run() {
     const std::regex filter(options_.filter);
-    const auto workloads = in_each_type(harness::read_workloads(options_.workload), options_.types);
+    const auto workloads =
+        harness::in_each_type(harness::read_workloads(options_.workload), options_.types);
     const std::string peers = platform_.description + (python_ ? ", " + python_->versions() : "");
     fmt::print("Lull for {} on {}\n\n", platform_.target, peers);
     print_header();

@@ -89,7 +89,10 @@ class FindMask : public IRVisitor {
     is_tail_ = is_tail_ && !registers_.contains(load->name);
   }
   void visit(const Shuffle* /*op*/) override { is_tail_ = false; }
-  void visit(const For* /*op*/) override { is_tail_ = false; }
+  void visit(const For* loop) override {
+    IRVisitor::visit(loop);
+    is_tail_ = is_tail_ && mask_.defined() && !expr_uses_var(mask_, loop->name);
+  }
 
   const Scope<>& registers_;
   Scope<> names_;
@@ -110,6 +113,11 @@ class NarrowTails : public IRMutator {
     return IRMutator::visit(array);
   }
   Stmt visit(const Store* store) override { return narrowed(store); }
+  /// Around a loop over rows, so that it stays tight.
+  Stmt visit(const For* loop) override {
+    const Stmt result = narrowed(loop);
+    return result.same_as(loop) ? IRMutator::visit(loop) : result;
+  }
   Stmt visit(const LetStmt* let) override {
     return let->value.type().is_vector() ? narrowed(let) : IRMutator::visit(let);
   }

@@ -276,6 +276,21 @@ void lay_out_images(Call& call, Layout layout, std::int64_t groups) {
   }
 }
 
+std::vector<Workload> in_each_type(const std::vector<Workload>& rows,
+                                   const std::vector<std::string>& types) {
+  if (types.empty()) return rows;
+  std::vector<Workload> all;
+  for (const std::string& name : types) {
+    const DType type = parse<DType>(name).value();
+    for (Workload row : rows) {
+      if (row.call.type_of_weights() != row.call.dtype && type != DType::f32) continue;
+      row.call.dtype = type;
+      all.push_back(row);
+    }
+  }
+  return all;
+}
+
 std::vector<Workload> read_workloads(const std::filesystem::path& file) {
   std::ifstream stream(file, std::ios::binary);
   if (!stream || std::filesystem::is_directory(file))

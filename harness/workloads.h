@@ -25,4 +25,9 @@ void lay_out_images(Call& call, Layout layout, std::int64_t groups);
 /// std::runtime_error, naming the line and the cause.
 std::vector<Workload> read_workloads(const std::filesystem::path& file);
 
+/// The rows in each of the named `types`, or as they are if there are none. A row whose weights
+/// have a type of their own comes only with f32.
+std::vector<Workload> in_each_type(const std::vector<Workload>& rows,
+                                   const std::vector<std::string>& types);
+
 }  // namespace lull::harness

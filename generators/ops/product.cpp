@@ -24,7 +24,8 @@ void Product::define_terms(const KernelKey& key) {
     // Rounding a depth of 2³¹ − 1 up would overflow. With no terms, one block gives the zeros.
     blocks = RDom(0, max(depth - 1, 0) / kDepthBlock + 1, "blocks");
   }
-  term.where(likely(panel < ceil_div(outputs, kPanelWidth)));  // saves the work
+  if (!is_thin(shape_class))
+    term.where(likely(panel < ceil_div(outputs, kPanelWidth)));  // saves the work
 }
 
 Expr Product::load_left(const KernelKey& key, int side) {

@@ -44,8 +44,7 @@ void schedule_tiles(Product& op, const Tiling& tiling) {
         .vectorize(lane)
         .unroll(op.row)
         .unroll(panel);
-    // One copy of the tile serves, where tails are too frequent or too cheap to matter.
-    if (op.shape_class == ShapeClass::few_rows) stage.never_partition_all();
+    if (is_thin(op.shape_class)) stage.never_partition_all();  // only its stores have masks
   });
 
   Func& block = op.sides.front().block;
@@ -57,8 +56,10 @@ void schedule_tiles(Product& op, const Tiling& tiling) {
       .unroll(op.panel)
       .unroll(op.row);
   // With panels outermost, a tile that the edge cuts short skips the missing ones in one branch.
+  // A thin product skips none, and needs fewer registers the other way round.
+  const bool thin = is_thin(op.shape_class);
   block.update()
-      .reorder(op.lane, op.row, op.panel, op.term.x, op.term.y)
+      .reorder(op.lane, thin ? op.panel : op.row, thin ? op.row : op.panel, op.term.x, op.term.y)
       .vectorize(op.lane)
       .unroll(op.row)
       .unroll(op.panel)
@@ -83,7 +84,8 @@ void schedule_sweeps(Product& op, const Tiling& tiling) {
   for_each_height(op, block.update(), tiling, [&](Stage stage, int rows) {
     stage.tile(op.panel, op.row, across, down, op.panel, op.row, tiling.panels, rows, kPadded)
         .split(op.term.y, sweeps, term, tiling.knobs.at("sweep"))
-        .reorder(op.term.x, op.lane, op.row, op.panel, term, down, across, sweeps)
+        .reorder(op.term.x, op.lane, op.panel, op.row, term, down, across, sweeps)
+        .never_partition({sweeps})
         .vectorize(op.lane)
         .unroll(op.row)
         .unroll(op.panel);
@@ -157,9 +159,12 @@ Knob tile_rows(ShapeClass shape_class, const Machine& machine) {
 }
 
 Space dots_space(const KernelKey& key, const Machine& machine) {
-  Space space{{{"outputs", {1, 2, 4, 8}, machine.registers / 8}, {"ahead", {0, 1, 2}, 1}}};
+  Space space{{{"outputs",
+                {1, 2, 4, 8},
+                key.shape_class == ShapeClass::few_rows ? 2 : machine.registers / 8},
+               {"ahead", {0, 1, 2}, 1}}};
   if (key.shape_class == ShapeClass::few_rows)
-    space.knobs.push_back({"rows", {2, 3, 4, 5, 6, 8}, 4});
+    space.knobs.push_back({"rows", {2, 3, 4, 5, 6, 8}, machine.registers / 4});
   space.constraint = [machine](const Knobs& knobs) {
     return fits((Tiling{knobs}.rows + 1) * knobs.at("outputs") + 1, machine);
   };
@@ -176,21 +181,23 @@ Space product_space(const KernelKey& key, const Machine& machine) {
   const bool sweeps = key.form == Form::in_out;
   const bool is_wide = sweeps || key.shape_class == ShapeClass::few_terms;
   Space space{{{"panels", {1, 2, 3, 4, 5, 6, 8}, panels},
-               {"block_tiles", {1, 2, 4, 8, 16, 32, 128}, is_wide ? 32 : 8 / panels},
-               {"ahead", {0, 4, 16, 64}, 0}}};
+               {"block_tiles", {1, 2, 4, 8, 16, 32, 128}, is_wide ? 32 : 8 / panels}}};
   if (key.shape_class != ShapeClass::one_row)
     space.knobs.push_back(tile_rows(key.shape_class, machine));
   if (!is_thin(key.shape_class))
     space.knobs.push_back({"block_rows", {16, 32, 64, 128, 256, 512, 1024}, is_wide ? 32 : 256});
-  if (sweeps) space.knobs.push_back({"sweep", {4, 8, 16, 32, 64}, 16});
+  space.knobs.push_back(sweeps ? Knob{"sweep", {4, 8, 16, 32, 64}, 32}
+                               : Knob{"ahead", {0, 16, 64}, 0});
 
-  // Sums, and one operand's part of the tile with a single vector of the other. Over several panels
-  // that part is the left's. Pairs that are widened wait beside their mask for the second term.
+  // Sums, and one operand's part of the tile with a single vector of the other. Where panels are
+  // skipped, that part is the left's. Pairs that are widened wait beside their mask for the second
+  // term.
   const bool holds_words = key.form == Form::packed && key.dtype != DType::f32;
   space.constraint = [=](const Knobs& knobs) {
     const Tiling tiling{knobs};
     const int across = tiling.panels * vectors_per_panel;
-    const int held = tiling.panels > 1 ? tiling.rows : std::min(across, tiling.rows);
+    const int held = tiling.panels > 1 && !is_thin(key.shape_class) ? tiling.rows
+                                                                    : std::min(across, tiling.rows);
     return fits(across * tiling.rows + held + 1 + (holds_words && tiling.rows > 2 ? across + 1 : 0),
                 machine);
   };
@@ -213,18 +220,20 @@ detail::Route route_of(const KernelKey& key, const Knobs& knobs) {
 
 void schedule(Product& op, const Knobs& knobs, const Machine& /*machine*/) {
   const Tiling tiling{knobs};
-  op.output.stage.bound(op.row, 0, op.shape_class == ShapeClass::one_row ? 1 : op.rows);
+  op.output.stage.bound(op.row, 0, op.shape_class == ShapeClass::one_row ? 1 : op.rows)
+      .bound(op.column, 0, op.outputs);
+  // Halide would set the last block of terms apart, and run all of it as it runs the edge's tiles.
+  if (op.dots.lanes == 0) op.output.stage.update().never_partition({op.blocks.x});
+  if (knobs.contains("sweep")) return schedule_sweeps(op, tiling);
+
   // Weights stream in from memory, and a busy core's own prefetcher falls behind.
   const int ahead = knobs.at("ahead");
-  ReadAhead weights{Slot::weight, 1, ahead};  // by terms
+  ReadAhead weights{Slot::weight, 0, ahead * kPanelWidth, /*is_kept=*/true};  // by terms
   if (op.dots.lanes > 0) {
     schedule_dots(op, tiling);
-    weights = {Slot::weight, 2, ahead * knobs.at("outputs")};  // by tiles
-  } else if (knobs.contains("sweep")) {
-    schedule_sweeps(op, tiling);
+    weights = {Slot::weight, 2, ahead * knobs.at("outputs"), /*is_kept=*/true};  // by tiles
   } else {
     schedule_tiles(op, tiling);
-    weights = {Slot::weight, 0, ahead * kPanelWidth, /*is_kept=*/true};
   }
   if (ahead > 0) op.output.read_ahead.push_back(weights);
 }
