@@ -86,7 +86,7 @@ class Bench {
         for (const int threads : own_threads > 0 ? std::vector{own_threads} : options_.threads) {
           row.threads = threads;
           print_row(results.emplace_back(measure(row)));
-          record["rows"].push_back(to_json(results.back()));
+          record["rows"] = to_json(results);
           save(record);
         }
       }

@@ -25,7 +25,7 @@ Family family_of(const Call& call) {
   if (on_gpu(call))
     return call.shape[0] <= detail::kFewRows ? Family{"products, up to 8 rows", 1.3}
                                              : Family{"products, more rows", 1};
-  if (call.is_product()) return {"linear and gated linear", 1.25};
+  if (call.is_product()) return {"Products", 1.25};
   if (call.activation == kRandomSleep) return {"Random sleep to dropout", 3};
   if (is_norm(call.op)) {
     if (call.activation != "swish") return {"Norms with Hesitation", 4};
@@ -33,6 +33,10 @@ Family family_of(const Call& call) {
   }
   if (call.op == Op::gate || call.activation == "swish") return {"Swish alone, and gate", 1.7};
   return call.activation == "snake" ? Family{"Snake alone", 3} : Family{"Hesitation alone", 4};
+}
+
+bool counts(const Result& result) {
+  return !result.peers.empty() && (result.lull >= kShortest || on_gpu(result.call));
 }
 
 bool is_a_loss(const Result& result) { return result.ratio() < 1 - std::max(result.noise, 0.02); }
@@ -94,7 +98,7 @@ void print_summary(const std::vector<Result>& results) {
   };
   std::map<std::tuple<Family, Phase, DType, int>, Tally> tallies;
   for (const Result& result : with_whole_sleep_steps(results)) {
-    if (result.peers.empty() || (result.lull < kShortest && !on_gpu(result.call))) continue;
+    if (!counts(result)) continue;
     Tally& tally =
         tallies[{family_of(result.call), result.call.phase, result.call.dtype, result.threads}];
     ++tally.rows;
@@ -125,17 +129,18 @@ void print_summary(const std::vector<Result>& results) {
   }
 }
 
-nlohmann::json to_json(const Result& result) {
-  const Call& call = result.call;
-  return {{"name", result.name},
+nlohmann::json to_json(const std::vector<Result>& results) {
+  nlohmann::json rows = nlohmann::json::array();
+  for (const Result& result : with_whole_sleep_steps(results)) {
+    const Call& call = result.call;
+    rows.push_back({{"name", result.name},
           {"op", name_of(call.op)},
           {"activation", call.activation},
           {"dtype", call.type_text()},
-          {"weights", call.is_product() ? name_of(call.weights) : ""},
-          {"family", family_of(call).name},
-          {"target", family_of(call).target},
           {"pass", name_of(call.phase)},
           {"shape", call.shape},
+          {"layout", call.layout == Layout::channels_first ? "channels_first" : "channels_last"},
+          {"weights", call.is_product() ? name_of(call.weights) : ""},
           {"threads", result.threads},
           {"seconds", result.lull},
           {"noise", result.noise},
@@ -143,7 +148,13 @@ nlohmann::json to_json(const Result& result) {
           {"ratio", result.ratio()},
           {"limit", result.limit},
           {"probes", result.probes},
-          {"layout", call.layout == Layout::channels_first ? "channels_first" : "channels_last"}};
+          {"family", family_of(call).name},
+          {"target", family_of(call).target},
+          {"counts", counts(result)},
+          {"is_at_limit", result.share() >= kNearLimit},
+          {"is_slower", is_a_loss(result)}});
+  }
+  return rows;
 }
 
 }  // namespace lull::bench

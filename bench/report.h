@@ -30,6 +30,6 @@ void print_row(const Result& result);
 /// The geometric mean of each family beside its target.
 void print_summary(const std::vector<Result>& results);
 
-nlohmann::json to_json(const Result& result);
+nlohmann::json to_json(const std::vector<Result>& results);
 
 }  // namespace lull::bench

@@ -19,9 +19,9 @@ TEST_P(Assembly, HotLoopsUseFullWidthFmasAndNeitherLibmNorTheStack) {
         "gate.backward.hesitation.f32.columns.general",
         "layer_norm.backward.swish.f32.columns.general",
         "group_norm.forward.hesitation.f32.rows.general",
-        "softmax.moments.identity.f32.rows.general", "linear.forward.identity.f32.packed.general",
-        "linear.forward.identity.f32.out_in.few_rows",
-        "product.weight_gradient.identity.f32.in_out.general"}) {
+        "softmax.moments.identity.f32.rows.general", "product.forward.identity.f32.packed.general",
+        "product.forward.identity.f32.out_in.few_rows",
+        "gate.forward.swish.bf16.rows.general"}) {
     const generators::CatalogEntry& kernel = generators::find_kernel(name);
     const std::string assembly = autotune::listing_of(
         kernel, target, generators::schedule_space(kernel.key, target.halide).defaults());
@@ -38,7 +38,7 @@ TEST_P(Assembly, HotLoopsUseFullWidthFmasAndNeitherLibmNorTheStack) {
 TEST_P(Assembly, ATileTooLargeForTheRegistersShowsAsSpills) {
   const generators::Target target = generators::find_target(GetParam());
   const generators::CatalogEntry& kernel =
-      generators::find_kernel("linear.forward.identity.f32.packed.general");
+      generators::find_kernel("product.forward.identity.f32.packed.general");
   generators::Knobs knobs{{"rows", 10}, {"panels", 4}};
   knobs.merge(generators::schedule_space(kernel.key, target.halide).defaults());
   const auto loops = autotune::loops_in(autotune::listing_of(kernel, target, knobs), target.name);

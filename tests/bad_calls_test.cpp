@@ -92,6 +92,15 @@ TEST_F(BadCalls, Norms) {
   }
 }
 
+TEST_F(BadCalls, OnlyF32ActivationsGoWithWeightsOfAnotherType) {
+  const auto typed = [](const Tensor& tensor, DType type) { return Tensor(tensor.data(), type, tensor.shape()); };
+  const Tensor weight = input(8, {3, 3});
+  refused(linear(context, {typed(x, DType::bf16), weight}, Swish{}, {typed(y, DType::bf16)}),
+          "weight: expected the type bf16, got f32");
+  refused(gated_linear(context, {x, typed(weight, DType::f16), weight}, Swish{}, {y}),
+          "up_weight: expected the type f16, got f32");
+}
+
 TEST_F(BadCalls, ChainsAndRandomPhases) {
   refused(activate(context, {x}, Swish{Random{1}}, {y}),
           "beta: expected a number or a tensor, got Random");

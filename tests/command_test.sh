@@ -9,15 +9,21 @@ refuses "unknown target 'abacus'" "$lull" generate --target abacus --out none
 refuses "need a library each" "$lull" generate --target avx2,neon --out none
 refuses "no kernel matches 'linear.relu'" "$lull" generate --kernels linear.relu --out none
 refuses "there is no knob 'colour'" "$lull" compare activate.forward.swish.f32.rows.general --shape 64 --schedule colour=1
-prints "pack.forward" "$lull" list linear.swish.packed
+prints "pack.forward" "$lull" list linear.forward.swish
 
 printf 'op,shape,activation,pass\nactivate,64x64,swish,forward\n' >workload.csv
 kernel=activate.forward.swish.f32.rows.general
 prints "$kernel: " "$lull" tune --workload workload.csv --budget 5m --out tuned --log log
-prints "\"$kernel\": {\"vectors\":" cat tuned/*.json
+prints "\"$kernel\": {\"along\":" cat tuned/*.json
 prints "<svg" sh -c '"$0" report log --html page.html && cat page.html' "$lull"
 refuses "it is one of the logs" "$lull" report log --html ./log
 refuses "cannot write /dev/full: No space left" "$lull" tune --workload workload.csv --out tuned --log /dev/full
+
+# Going on from a log leaves a winner that came from elsewhere.
+cp -r tuned newer
+sed -i 's/"vectors":[0-9]*/"vectors":1/' newer/*.json
+"$lull" tune --workload workload.csv --out newer --log log
+prints '"vectors":1' cat newer/*.json
 
 # A winner is stale once its kernel compiles to other code.
 "$lull" generate --kernels $kernel --schedules tuned --out fresh
@@ -38,12 +44,19 @@ prints "unfused" grep µs compared
 prints "Adams2019" grep µs compared
 prints "vectors=8" "$lull" compare activate.forward.swish.f32.rows.general --shape 1x2x99 --schedule tuned vectors=8
 
+# One operation in one type stays small. These have the most kernels.
+for pattern in gated_linear.bf16 gate.bf16 batch_norm.bf16; do
+  "$lull" generate --kernels $pattern --out small
+  bytes=$(size small/lib/liblull.a | awk '$6 ~ /^lull_/ { sum += $4 } END { print sum }')
+  ((bytes > 100000 && bytes < 1000000)) || fail "the kernels of $pattern take $bytes bytes"
+done
+
 # A stored schedule reaches the library, and its machine's name stays text on the way.
 host=$("$lull" targets | awk '$2 == "host" { print $1 }')
 cat >mine.json <<END
-{"format": 1, "machine": "mine\\"); #error", "targets": {"$host": {"linear.forward.*.f32.out_in.few_rows": {"rows": 2, "outputs": 1}}}}
+{"format": 1, "machine": "mine\\"); #error", "targets": {"$host": {"product.forward.identity.f32.out_in.few_rows": {"rows": 2, "outputs": 1}}}}
 END
-"$lull" generate --kernels linear.swish.f32.few_rows,linear.backward_parameters.swish.f32,activate.swish.f32 --schedules mine.json --out emitted
+"$lull" generate --kernels linear.swish.f32,activate.swish.f32 --schedules mine.json --out emitted
 mv emitted "moved library"
 prints "outputs=1,rows=2" cat "moved library/manifest.json"
 ! nm "moved library/lib/liblull.a" 2>/dev/null | grep ' halide_' || fail "Halide's own symbols are left"

@@ -15,7 +15,7 @@ using generators::Knobs;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-const char* const kKernel = "linear.forward.swish.f32.packed.general";
+const char* const kKernel = "product.forward.identity.f32.packed.general";
 
 generators::Space space_of(const generators::CatalogEntry& kernel,
                            const generators::Target& target) {
@@ -36,15 +36,16 @@ TEST(Schedules, EveryDefaultKeepsItsConstraints) {
 TEST(Schedules, RandomOnesAreRightAndChangeNoBit) {
   const generators::Target host = generators::find_target("host");
   autotune::Testbed testbed({.target = host, .threads = 2}, emit::TunedSchedules());
+  testbed.identify();
   std::mt19937_64 random(1);
   int checked = 0;
   for (const generators::CatalogEntry& kernel : generators::select_kernels(
-           {"linear.hesitation.f32", "gate.swish.f32", "layer_norm.swish.f32",
+           {"linear.hesitation.bf16", "gate.swish.f32", "layer_norm.swish.f16",
             "group_norm.random_sleep.f32", "softmax.snake.f32",
             "rms_norm.phased_hesitation_then_random_sleep.f32",
             "gated_linear.snake_then_sigmoid.f32.columns"})) {
     // The streaming class differs only in its defaults, and its calls are large.
-    if (!kernel.on_cpu || kernel.key.shape_class == detail::ShapeClass::streaming) continue;
+    if (!kernel.exists_on(host) || kernel.key.shape_class == detail::ShapeClass::streaming) continue;
     const generators::Space space = space_of(kernel, host);
     if (space.knobs.empty()) continue;
     Knobs knobs;
@@ -150,7 +151,7 @@ class TunedFiles : public ScratchFolder {
   }
 
   void store(const std::string& file, const std::string& machine, const Knobs& knobs) {
-    emit::TunedFile{machine, {{"avx2", {{"linear.forward.*.f32.packed.general", knobs}}}}}.write(
+    emit::TunedFile{machine, {{"avx2", {{kKernel, knobs}}}}}.write(
         folder / file);
   }
 };

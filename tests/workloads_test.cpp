@@ -65,6 +65,16 @@ TEST_F(Workloads, FilesAsPeopleSaveThemReadTheSame) {
   }
 }
 
+TEST_F(Workloads, WeightsMayHaveATypeOfTheirOwn) {
+  EXPECT_EQ(read("op,shape,weight_dtype\nlinear,2x3x4,BF16\n").at(0).type_text(), "f32/bf16");
+  refused("op,shape,dtype,weight_dtype\nlinear,2x3x4,f16,bf16\n", "w.csv:2: weight_dtype is bf16");
+}
+
+TEST_F(Workloads, AnAppendedFileKeepsItsOwnColumns) {
+  EXPECT_EQ(read("op,shape,pass\ngate,3,forward\nop,shape,dtype,pass\ngate,4,f16,backward\n"),
+            read("op,shape,pass,dtype\ngate,3,forward\ngate,4,backward,f16\n"));
+}
+
 TEST_F(Workloads, ABadRowIsNamedByLineAndCause) {
   refused("op,shape\n\nconvolve,3x4\n",
           "w.csv:3: op is 'convolve'; expected one of activate, gate");

@@ -4,13 +4,14 @@
 namespace {
 
 struct Array {
-  float* data;  // null for an operand that is left out
+  void* data;  // null for an operand that is left out
   const std::int64_t* shape;
   std::size_t rank;
+  lull::DType dtype;
 
   operator lull::Tensor() const {
     return data == nullptr ? lull::Tensor()
-                           : lull::Tensor(data, lull::Shape(std::span(shape, rank)));
+                           : lull::Tensor(data, dtype, lull::Shape(std::span(shape, rank)));
   }
 };
 

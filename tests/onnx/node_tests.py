@@ -18,15 +18,15 @@ OUTSIDE = {
 
 
 class Array(ctypes.Structure):
-    _fields_ = (("data", ctypes.c_void_p), ("shape", ctypes.c_void_p), ("rank", ctypes.c_size_t))
+    _fields_ = (("data", ctypes.c_void_p), ("shape", ctypes.c_void_p), ("rank", ctypes.c_size_t), ("dtype", ctypes.c_uint8))
 
 
 def call(name, *operands):
     def convert(operand):
         if isinstance(operand, np.ndarray):
-            assert operand.dtype == np.float32 and operand.flags.c_contiguous
+            assert operand.flags.c_contiguous
             shapes.append(np.array(operand.shape, np.int64))
-            return Array(operand.ctypes.data, shapes[-1].ctypes.data, operand.ndim)
+            return Array(operand.ctypes.data, shapes[-1].ctypes.data, operand.ndim, {"float32": 0, "float16": 2}[operand.dtype.name])
         if isinstance(operand, float):
             return ctypes.c_float(operand)
         return Array() if operand is None else operand
@@ -38,8 +38,8 @@ def call(name, *operands):
         raise RuntimeError(message.decode())
 
 
-def blank(shape):
-    return np.full(shape, np.nan, np.float32)
+def blank(shape, dtype=np.float32):
+    return np.full(shape, np.nan, dtype)
 
 
 def swish(x, *, alpha=1.0):
@@ -61,7 +61,9 @@ def rms_norm(x, weight, *, axis=-1, epsilon=1e-5):
 
 
 def group_norm(x, weight, bias, *, num_groups=None, epsilon=1e-5):
-    call("group_norm", x, num_groups or x.shape[1], weight, bias, epsilon, y := blank(x.shape))
+    """Lull's weight and bias are f32 whatever x is."""
+    weight, bias, y = weight.astype(np.float32), bias.astype(np.float32), blank(x.shape, x.dtype)
+    call("group_norm", x, num_groups or x.shape[1], weight, bias, epsilon, y)
     return [y]
 
 
@@ -124,12 +126,10 @@ class NodeTests(unittest.TestCase):
         (node,) = case.model.graph.node
         attributes = {item.name: helper.get_attribute_value(item) for item in node.attribute}
         for inputs, outputs in case.data_sets:
-            # The CPU kernels take f32, which holds any f16 exactly.
-            widened = [x.astype(np.float32) for x in inputs]
-            results = OPERATORS[node.op_type][1](*widened, **attributes)
+            results = OPERATORS[node.op_type][1](*inputs, **attributes)
             for got, expected in zip(results[: len(outputs)], outputs, strict=True):
                 np.testing.assert_allclose(
-                    got.astype(expected.dtype), expected, case.rtol, case.atol, strict=True
+                    got, expected, case.rtol, case.atol, strict=True
                 )
 
 
