@@ -1,4 +1,6 @@
 // A CPU's limits for a row, measured in the same run as the row.
+#include <sys/mman.h>
+
 #include <cstring>
 
 #include "cpu_features.h"
@@ -21,8 +23,11 @@ Contender copy_probe(const std::string& name, const Row& row, harness::Copy copy
 /// Reads the compulsory bytes, which is all that a product of few rows has to wait for.
 Contender read_probe(const Row& row, harness::Copy read) {
   const auto share = static_cast<std::int64_t>(row.bytes() / row.threads / 64 * 64);
-  const auto body = [read, share, threads = row.threads,
-                     from = harness::Array({}, {row.threads * share / 4}, DType::f32, 0)] {
+  harness::Array from({.memory = harness::Memory::untouched}, {row.threads * share / 4}, DType::f32,
+                      0);
+  madvise(from.bytes().data(), from.bytes().size(), MADV_HUGEPAGE);  // as packed weights are
+  from.poison();
+  const auto body = [read, share, threads = row.threads, from] {
     harness::copy_shares(read, threads, from.bytes().data(), from.bytes().data(), share);
   };
   return scaled(timed("read loop", {body}), 1.0 / static_cast<double>(row.copies.size()));

@@ -24,7 +24,9 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Ro
 
 
 def table(header: list[str], lines: Iterable[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *lines])
+    return "\n".join(
+        f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *lines]
+    )
 
 
 def type_of(row: Row) -> str:
@@ -52,7 +54,9 @@ def summary(rows: list[Row], is_sparse: bool) -> str:
         families = sorted(grouped(counted, lambda row: (row["family"], row["target"])).items())
         lines = [[name, f"{goal:g}", str(len(own)), verdict(own)] for (name, goal), own in families]
         return table(["Family", "Target", "Rows", "Ratio"], lines)
-    groups = grouped(counted, lambda row: (row["family"], PASSES.index(row["pass"]), row["threads"]))
+    groups = grouped(
+        counted, lambda row: (row["family"], PASSES.index(row["pass"]), row["threads"])
+    )
     return table(
         ["Family", "Target", "Pass", "Threads", *TYPES],
         (
@@ -70,7 +74,9 @@ def title(row: Row) -> str:
 
 
 def ratios(rows: list[Row]) -> str:
-    return " ".join(f"{'**' * row['is_slower']}{row['ratio']:.2f}{'**' * row['is_slower']}" for row in rows)
+    return " ".join(
+        f"{'**' * row['is_slower']}{row['ratio']:.2f}{'**' * row['is_slower']}" for row in rows
+    )
 
 
 def every_row(rows: list[Row]) -> str:
@@ -127,7 +133,9 @@ def main() -> None:
     options = parser.parse_args()
     rows = [row for file in options.files for row in json.loads(file.read_text())["rows"]]
     rows = [row for row in rows if row["peers"]]
-    print(summary(rows, options.sparse), (losses if options.sparse else every_row)(rows), sep="\n\n")
+    print(
+        summary(rows, options.sparse), (losses if options.sparse else every_row)(rows), sep="\n\n"
+    )
     if options.plot:
         plot(rows, options.plot)
 

@@ -133,26 +133,27 @@ nlohmann::json to_json(const std::vector<Result>& results) {
   nlohmann::json rows = nlohmann::json::array();
   for (const Result& result : with_whole_sleep_steps(results)) {
     const Call& call = result.call;
-    rows.push_back({{"name", result.name},
-          {"op", name_of(call.op)},
-          {"activation", call.activation},
-          {"dtype", call.type_text()},
-          {"pass", name_of(call.phase)},
-          {"shape", call.shape},
-          {"layout", call.layout == Layout::channels_first ? "channels_first" : "channels_last"},
-          {"weights", call.is_product() ? name_of(call.weights) : ""},
-          {"threads", result.threads},
-          {"seconds", result.lull},
-          {"noise", result.noise},
-          {"peers", result.peers},
-          {"ratio", result.ratio()},
-          {"limit", result.limit},
-          {"probes", result.probes},
-          {"family", family_of(call).name},
-          {"target", family_of(call).target},
-          {"counts", counts(result)},
-          {"is_at_limit", result.share() >= kNearLimit},
-          {"is_slower", is_a_loss(result)}});
+    rows.push_back(
+        {{"name", result.name},
+         {"op", name_of(call.op)},
+         {"activation", call.activation},
+         {"dtype", call.type_text()},
+         {"pass", name_of(call.phase)},
+         {"shape", call.shape},
+         {"layout", call.layout == Layout::channels_first ? "channels_first" : "channels_last"},
+         {"weights", call.is_product() ? name_of(call.weights) : ""},
+         {"threads", result.threads},
+         {"seconds", result.lull},
+         {"noise", result.noise},
+         {"peers", result.peers},
+         {"ratio", result.ratio()},
+         {"limit", result.limit},
+         {"probes", result.probes},
+         {"family", family_of(call).name},
+         {"target", family_of(call).target},
+         {"counts", counts(result)},
+         {"is_at_limit", result.share() >= kNearLimit},
+         {"is_slower", is_a_loss(result)}});
   }
   return rows;
 }

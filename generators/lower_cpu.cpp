@@ -46,9 +46,6 @@ class AddPrefetches : public IRMutator {
           Variable::make(Int(32), buffer + ".stride." + std::to_string(request_.dimension)));
     }
     const Expr start = Variable::make(Handle(), buffer);
-    if (!request_.is_kept)
-      return Call::make(type.element_of(), Call::prefetch, {start, lanes->base + distance, 1, 1},
-                        Call::Intrinsic);
 
     // Halide's own prefetch declares LLVM's. Its arguments here are: read, second level, data.
     constexpr int kLineBytes = 64;

@@ -20,8 +20,7 @@ TEST_P(Assembly, HotLoopsUseFullWidthFmasAndNeitherLibmNorTheStack) {
         "layer_norm.backward.swish.f32.columns.general",
         "group_norm.forward.hesitation.f32.rows.general",
         "softmax.moments.identity.f32.rows.general", "product.forward.identity.f32.packed.general",
-        "product.forward.identity.f32.out_in.few_rows",
-        "gate.forward.swish.bf16.rows.general"}) {
+        "product.forward.identity.f32.out_in.few_rows", "gate.forward.swish.bf16.rows.general"}) {
     const generators::CatalogEntry& kernel = generators::find_kernel(name);
     const std::string assembly = autotune::listing_of(
         kernel, target, generators::schedule_space(kernel.key, target.halide).defaults());

@@ -93,7 +93,9 @@ TEST_F(BadCalls, Norms) {
 }
 
 TEST_F(BadCalls, OnlyF32ActivationsGoWithWeightsOfAnotherType) {
-  const auto typed = [](const Tensor& tensor, DType type) { return Tensor(tensor.data(), type, tensor.shape()); };
+  const auto typed = [](const Tensor& tensor, DType type) {
+    return Tensor(tensor.data(), type, tensor.shape());
+  };
   const Tensor weight = input(8, {3, 3});
   refused(linear(context, {typed(x, DType::bf16), weight}, Swish{}, {typed(y, DType::bf16)}),
           "weight: expected the type bf16, got f32");

@@ -45,7 +45,8 @@ TEST(Schedules, RandomOnesAreRightAndChangeNoBit) {
             "rms_norm.phased_hesitation_then_random_sleep.f32",
             "gated_linear.snake_then_sigmoid.f32.columns"})) {
     // The streaming class differs only in its defaults, and its calls are large.
-    if (!kernel.exists_on(host) || kernel.key.shape_class == detail::ShapeClass::streaming) continue;
+    if (!kernel.exists_on(host) || kernel.key.shape_class == detail::ShapeClass::streaming)
+      continue;
     const generators::Space space = space_of(kernel, host);
     if (space.knobs.empty()) continue;
     Knobs knobs;
@@ -89,7 +90,8 @@ class Subjects : public ScratchFolder {
  protected:
   std::vector<autotune::Subject> find(const std::string& rows, autotune::Part part = {}) {
     const emit::Path file = write("w.csv", "op,shape,activation,pass,count\n" + rows);
-    return autotune::find_subjects(testbed_, {file}, generators::catalog(), part);
+    return autotune::find_subjects(testbed_, harness::read_workloads(file), generators::catalog(),
+                                   part);
   }
 
  private:
@@ -151,8 +153,7 @@ class TunedFiles : public ScratchFolder {
   }
 
   void store(const std::string& file, const std::string& machine, const Knobs& knobs) {
-    emit::TunedFile{machine, {{"avx2", {{kKernel, knobs}}}}}.write(
-        folder / file);
+    emit::TunedFile{machine, {{"avx2", {{kKernel, knobs}}}}}.write(folder / file);
   }
 };
 

@@ -13,8 +13,8 @@ class Workloads : public ScratchFolder {
  protected:
   std::vector<Call> read(const std::string& text) {
     std::vector<Call> calls;
-    for (const auto& [name, call, count] : harness::read_workloads(write("w.csv", text)))
-      calls.push_back(call);
+    for (const harness::Workload& row : harness::read_workloads(write("w.csv", text)))
+      calls.push_back(row.call);
     return calls;
   }
 

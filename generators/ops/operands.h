@@ -98,12 +98,11 @@ class Operands {
 };
 
 /// Each vector access to `slot` also prefetches what lies `steps` further along `dimension`.
-/// Halide's own directive would put a loop over that region inside the register tile.
+/// Halide's own directive is non-temporal, and would put a loop inside the register tile.
 struct ReadAhead {
   Slot slot;
   int dimension;
   Expr steps;
-  bool is_kept = false;  // in the second-level cache, where the default is non-temporal
 };
 
 /// The last stage of a kernel, and the slots that receive its values.

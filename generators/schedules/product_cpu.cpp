@@ -228,10 +228,10 @@ void schedule(Product& op, const Knobs& knobs, const Machine& /*machine*/) {
 
   // Weights stream in from memory, and a busy core's own prefetcher falls behind.
   const int ahead = knobs.at("ahead");
-  ReadAhead weights{Slot::weight, 0, ahead * kPanelWidth, /*is_kept=*/true};  // by terms
+  ReadAhead weights{Slot::weight, 0, ahead * kPanelWidth};  // by terms
   if (op.dots.lanes > 0) {
     schedule_dots(op, tiling);
-    weights = {Slot::weight, 2, ahead * knobs.at("outputs"), /*is_kept=*/true};  // by tiles
+    weights = {Slot::weight, 2, ahead * knobs.at("outputs")};  // by tiles
   } else {
     schedule_tiles(op, tiling);
   }

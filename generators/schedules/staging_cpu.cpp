@@ -23,8 +23,7 @@ void schedule(Pack& op, const Knobs& knobs, const Machine& /*machine*/) {
       .output_buffer()
       .dim(1)
       .set_stride(kPanelWidth);
-  if (knobs.at("ahead") > 0)
-    op.output.read_ahead.push_back({Slot::weight, 1, knobs.at("ahead"), /*is_kept=*/true});
+  if (knobs.at("ahead") > 0) op.output.read_ahead.push_back({Slot::weight, 1, knobs.at("ahead")});
 
   const Var group("group"), step("step");
   if (!op.square.defined()) {

@@ -144,15 +144,14 @@ void schedule(Sweep& op, const Knobs& knobs, const Machine& machine) {
   if (knobs.contains("along") && knobs.at("along") > 0) {
     // The hardware stops at the end of each page.
     for (const Slot slot : {Slot::x, Slot::x + 1, Slot::dy, Slot::y, Slot::y + 1})
-      op.output.read_ahead.push_back({slot, 0, knobs.at("along"), /*is_kept=*/true});
+      op.output.read_ahead.push_back({slot, 0, knobs.at("along")});
   }
   if (knobs.contains("lead") && knobs.at("lead") > 0) {
     // The pipeline does not know of this argument. Lowering defines its name all the same.
     const Expr rows =
         Halide::Internal::Variable::make(Halide::Int(32), argument_name(Integer::lead));
     for (const Slot slot : {Slot::x, Slot::dy, Slot::y}) {
-      if (slot != Slot::y || knobs.at("lead") == 2)
-        op.output.read_ahead.push_back({slot, 1, rows, /*is_kept=*/true});
+      if (slot != Slot::y || knobs.at("lead") == 2) op.output.read_ahead.push_back({slot, 1, rows});
     }
   }
   op.output.tail_lanes = machine.lanes;

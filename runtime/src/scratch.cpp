@@ -13,6 +13,8 @@ namespace lull::detail {
 std::shared_ptr<void> allocate_on_host(std::size_t bytes) {
   constexpr std::size_t kHugePage = std::size_t{2} << 20U;
   constexpr std::size_t kVectorAlignment = 128;  // what Halide assumes of halide_malloc
+  // Only whole ones can be huge, so a little waste pays.
+  if (const std::size_t spare = -bytes % kHugePage; spare < bytes / 3) bytes += spare;
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : kVectorAlignment;
   void* data = nullptr;
   if (posix_memalign(&data, alignment, std::max(bytes, kVectorAlignment)) != 0)

@@ -18,7 +18,12 @@ OUTSIDE = {
 
 
 class Array(ctypes.Structure):
-    _fields_ = (("data", ctypes.c_void_p), ("shape", ctypes.c_void_p), ("rank", ctypes.c_size_t), ("dtype", ctypes.c_uint8))
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("shape", ctypes.c_void_p),
+        ("rank", ctypes.c_size_t),
+        ("dtype", ctypes.c_uint8),
+    )
 
 
 def call(name, *operands):
@@ -26,7 +31,12 @@ def call(name, *operands):
         if isinstance(operand, np.ndarray):
             assert operand.flags.c_contiguous
             shapes.append(np.array(operand.shape, np.int64))
-            return Array(operand.ctypes.data, shapes[-1].ctypes.data, operand.ndim, {"float32": 0, "float16": 2}[operand.dtype.name])
+            return Array(
+                operand.ctypes.data,
+                shapes[-1].ctypes.data,
+                operand.ndim,
+                {"float32": 0, "float16": 2}[operand.dtype.name],
+            )
         if isinstance(operand, float):
             return ctypes.c_float(operand)
         return Array() if operand is None else operand
@@ -128,9 +138,7 @@ class NodeTests(unittest.TestCase):
         for inputs, outputs in case.data_sets:
             results = OPERATORS[node.op_type][1](*inputs, **attributes)
             for got, expected in zip(results[: len(outputs)], outputs, strict=True):
-                np.testing.assert_allclose(
-                    got, expected, case.rtol, case.atol, strict=True
-                )
+                np.testing.assert_allclose(got, expected, case.rtol, case.atol, strict=True)
 
 
 unittest.main(verbosity=2)
