@@ -118,7 +118,8 @@ class Bench {
 
     std::vector<Contender> peers = linked_peers(row);
     if (python_) std::ranges::move(python_->open(row), std::back_inserter(peers));
-    drop_laggards(peers);
+    // Dropout is judged by both passes together, so its laggard in one may yet be the fastest.
+    if (row.problem().call.activation != Hesitation::kRandomName.text) drop_laggards(peers);
     const std::vector<Contender> probes = limit_probes(row, platform_);
     std::vector<Contender> field{timed("Lull", bodies)};
     field.insert(field.end(), peers.begin(), peers.end());

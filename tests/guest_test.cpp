@@ -41,7 +41,8 @@ const Call kThreaded{.op = Op::linear, .shape = {300, 300, 300}};
 
 TEST(Guest, AWarmCallDoesNotAllocate) {
   std::size_t when_cold = 0;
-  for (const Call& call : every_operation()) {
+  for (int turn = 0; Call call : every_operation()) {
+    call.dtype = DType(turn++ % 3);
     Context context(in_turn(3));
     const auto problem = Problem::make(call);
     ASSERT_OK(problem->prepare(context));
@@ -57,6 +58,7 @@ TEST(Guest, AWarmCallDoesNotAllocate) {
 
 TEST(Guest, AForwardPassKeepsNoLargeTemporary) {
   for (const Call& call : {Call{.op = Op::gated_linear, .shape = {4000, 300, 4000}},
+                           Call{.op = Op::linear, .dtype = DType::bf16, .shape = {20000, 500, 600}},
                            Call{.op = Op::softmax, .shape = {1, 4000000}},
                            Call{.op = Op::layer_norm, .shape = {2000000, 2}},
                            Call{.op = Op::group_norm, .shape = {1, 200, 200, 96}, .groups = 32},

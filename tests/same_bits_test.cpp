@@ -32,6 +32,26 @@ TEST_P(SameBits, OnAnyNumberOfThreads) {
   }
 }
 
+// Where the runtime cuts a product depends on the threads. Each shape is cut along other axes.
+TEST_P(SameBits, HoweverAProductIsCutIntoBlocks) {
+  if (is_gpu()) GTEST_SKIP() << "a GPU's products are not cut";
+  const std::vector<std::vector<std::int64_t>> shapes{
+      {260, 4301, 35}, {1100, 33, 300}, {13, 600, 2100}, {20, 16501, 19}, {3, 16501, 19}, {11, 20, 16501}, {16501, 19, 10}};
+  for (const auto& shape : shapes) {
+    for (const DType dtype : {DType::f32, DType::bf16}) {
+      for (const Form form : {Form::packed, Form::out_in, Form::in_out}) {
+        for (const Phase phase : {Phase::forward, Phase::backward}) {
+          const auto problem = make({.op = Op::gated_linear, .phase = phase, .dtype = dtype, .shape = shape,
+                                     .weights = form, .guard_pages = true});
+          expect_right(*problem, 3e5);
+          const std::size_t alone = harness::digest(problem->outputs);
+          EXPECT_EQ(bits_on(3, *problem), alone) << problem->call.describe();
+        }
+      }
+    }
+  }
+}
+
 TEST_P(SameBits, InAnyBatch) {
   if (is_gpu()) GTEST_SKIP() << "a GPU promises only that a repeated call gives the same bits";
   for (Call call : every_operation()) {
@@ -57,9 +77,13 @@ TEST_P(SameBits, InAnyBatch) {
 TEST_P(SameBits, WithPackedOrPlainWeights) {
   for (Call call : every_operation()) {
     if (call.weights != Form::packed) continue;
-    const std::size_t packed = bits_on(1, *make(call));
-    call.weights = call.packed_from;
-    EXPECT_EQ(bits_on(1, *make(call)), packed) << call.describe();
+    for (const DType dtype : {DType::f32, DType::bf16, DType::f16}) {
+      call.dtype = dtype;
+      call.weights = Form::packed;
+      const std::size_t packed = bits_on(1, *make(call));
+      call.weights = call.packed_from;
+      EXPECT_EQ(bits_on(1, *make(call)), packed) << call.describe();
+    }
   }
 }
 
