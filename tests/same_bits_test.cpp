@@ -36,13 +36,18 @@ TEST_P(SameBits, OnAnyNumberOfThreads) {
 TEST_P(SameBits, HoweverAProductIsCutIntoBlocks) {
   if (is_gpu()) GTEST_SKIP() << "a GPU's products are not cut";
   const std::vector<std::vector<std::int64_t>> shapes{
-      {260, 4301, 35}, {1100, 33, 300}, {13, 600, 2100}, {20, 16501, 19}, {3, 16501, 19}, {11, 20, 16501}, {16501, 19, 10}};
+      {260, 4301, 35}, {1100, 33, 300}, {13, 600, 2100}, {20, 16501, 19},
+      {3, 16501, 19},  {11, 20, 16501}, {16501, 19, 10}};
   for (const auto& shape : shapes) {
     for (const DType dtype : {DType::f32, DType::bf16}) {
       for (const Form form : {Form::packed, Form::out_in, Form::in_out}) {
         for (const Phase phase : {Phase::forward, Phase::backward}) {
-          const auto problem = make({.op = Op::gated_linear, .phase = phase, .dtype = dtype, .shape = shape,
-                                     .weights = form, .guard_pages = true});
+          const auto problem = make({.op = Op::gated_linear,
+                                     .phase = phase,
+                                     .dtype = dtype,
+                                     .shape = shape,
+                                     .weights = form,
+                                     .guard_pages = true});
           expect_right(*problem, 3e5);
           const std::size_t alone = harness::digest(problem->outputs);
           EXPECT_EQ(bits_on(3, *problem), alone) << problem->call.describe();

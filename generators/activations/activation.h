@@ -20,6 +20,9 @@ struct Activated {
   /// A cheaper `value` for a result of 16 bits. Only one that nothing cancels in can have it.
   Expr short_value{};
 
+  /// A `value` that costs a little more, but keeps its speed at a subnormal input.
+  Expr steady_value{};
+
   [[nodiscard]] Expr value_for(DType result) const {
     return result != DType::f32 && short_value.defined() ? short_value : value;
   }

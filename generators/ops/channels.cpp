@@ -83,7 +83,9 @@ Activated Channels::activate(const Expr& x, const Expr& index, const std::vector
   Activated result = activation_.apply(Variable::make(Halide::Float(32), kInput), parameters_);
   finish(result.value);
   finish(result.slope);
-  if (result.short_value.defined()) finish(result.short_value);
+  for (Expr* other : {&result.short_value, &result.steady_value}) {
+    if (other->defined()) finish(*other);
+  }
   std::ranges::for_each(result.parameter_slopes, finish);
   return result;
 }

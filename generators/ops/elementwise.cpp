@@ -15,7 +15,11 @@ class Element {
     if (key.pass != Pass::forward) dy_ = sweep.load(Slot::dy, at);
   }
 
-  [[nodiscard]] Expr y() const { return gated(activated_.value_for(sweep_.dtype)); }
+  /// Unlike a norm's or a product's, this input is the caller's own, and so may be subnormal.
+  [[nodiscard]] Expr y() const {
+    const bool is_steady = sweep_.dtype == DType::f32 && activated_.steady_value.defined();
+    return gated(is_steady ? activated_.steady_value : activated_.value_for(sweep_.dtype));
+  }
 
   /// dx, or da and db.
   [[nodiscard]] std::vector<Expr> input_gradients() const {
