@@ -96,7 +96,7 @@ class Row {
   }
 
   /// 0 for an empty cell. Spreadsheets may write 32 as 32.0, and a large number as 1.2E+11.
-  [[nodiscard]] double whole_number(std::string_view column) const {
+  [[nodiscard]] double whole_number(std::string_view column, int least = 1) const {
     static const std::regex whole(R"(\d{1,18}([.,]0{1,2})?|\d([.,]\d+)?[eE]\+?[01]?\d)");
     std::string digits = text(column);
     if (digits.empty()) return 0;
@@ -104,14 +104,15 @@ class Row {
     std::ranges::replace(digits, ',', '.');
     double number = 0;
     std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    if (is_whole && number >= 1 && number == std::floor(number)) return number;
-    throw std::invalid_argument(fmt::format(
-        "{} is '{}'; expected a whole number above 0, with no separators", column, text(column)));
+    if (is_whole && number >= least && number == std::floor(number)) return number;
+    throw std::invalid_argument(
+        fmt::format("{} is '{}'; expected a whole number{}, with no separators", column,
+                    text(column), least > 0 ? " above 0" : ""));
   }
 
   [[nodiscard]] int small_number(std::string_view column) const {
     constexpr int kLargest = 1024;
-    const double number = text(column) == "0" ? 0 : whole_number(column);
+    const double number = whole_number(column, /*least=*/0);
     if (number <= kLargest) return static_cast<int>(number);
     throw std::invalid_argument(
         fmt::format("{} is '{}'; expected at most {}", column, text(column), kLargest));

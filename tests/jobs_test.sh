@@ -12,5 +12,6 @@ parallel --will-cite --jobs 1 --quote "$lull" tune --workload workload.csv --bud
 prints "2 winners are saved" "$lull" tune --from job*.log --out tuned
 cat job*.log >all.log
 "$lull" tune --from all.log --out merged
+others=$((2 * $(other_schedules)))
 diff -r tuned merged || fail "concatenated logs give other winners"
-(($(grep -c '"stage":"search"' all.log) == 6)) || fail "the jobs did not try each of the 6 other schedules once"
+(($(grep -c '"stage":"search"' all.log) == others)) || fail "the jobs did not try each of the $others other schedules once"

@@ -18,7 +18,7 @@ for _ in {1..50}; do $ssh true 2>/dev/null && break || sleep 0.1; done
 
 printf 'op,shape,activation,pass\nactivate,64x64,swish,forward\n' >workload.csv
 tune=("$lull" tune --workload workload.csv --budget 5m --out tuned --log log --run-with "$ssh")
-prints "after 3 trials" "${tune[@]}"
+prints "after $(other_schedules) trials" "${tune[@]}"
 prints '"vectors":' cat tuned/*.json
 ! grep -v '"outcome":"ok"' log || fail "a candidate was rejected"
 prints "vectors=8" "$lull" compare activate.forward.swish.f32.rows.general --shape 999 --schedule tuned vectors=8 --run-with "$ssh"

@@ -17,3 +17,6 @@ refuses() {
 }
 
 needs() { command -v "$1" >/dev/null || { echo "Skipped: $1 is not installed"; exit 77; }; }
+
+# Of activate in the rows form: 3 values of `along`, and 4 of `vectors` where there are 32 registers.
+other_schedules() { if grep -qE 'avx512vl|asimd' /proc/cpuinfo; then echo 11; else echo 8; fi; }

@@ -104,7 +104,7 @@ TEST_F(Subjects, ComeInTheOrderOfTheWorkloadsTime) {
         .at(0)
         .name;
   };
-  EXPECT_THAT(first("1"), HasSubstr("linear"));
+  EXPECT_THAT(first("1"), HasSubstr("product"));
   EXPECT_THAT(first("1E+04"), HasSubstr("activate"));
 }
 

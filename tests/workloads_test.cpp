@@ -70,6 +70,10 @@ TEST_F(Workloads, WeightsMayHaveATypeOfTheirOwn) {
   refused("op,shape,dtype,weight_dtype\nlinear,2x3x4,f16,bf16\n", "w.csv:2: weight_dtype is bf16");
 }
 
+TEST_F(Workloads, ZeroPaddingMayBeWrittenAsSpreadsheetsDo) {
+  EXPECT_EQ(read("op,shape,row_padding\ngate,3,0.0\n"), read("op,shape\ngate,3\n"));
+}
+
 TEST_F(Workloads, AnAppendedFileKeepsItsOwnColumns) {
   EXPECT_EQ(read("op,shape,pass\ngate,3,forward\nop,shape,dtype,pass\ngate,4,f16,backward\n"),
             read("op,shape,pass,dtype\ngate,3,forward\ngate,4,backward,f16\n"));
