@@ -58,7 +58,8 @@ Array::Array(const Call& call, std::vector<std::int64_t> shape, DType dtype, int
   if (mapping == MAP_FAILED) throw std::bad_alloc();
   mapping_ = {mapping, [length](void* start) { munmap(start, length); }};
   std::byte* start = static_cast<std::byte*>(mapping) + page;
-  if (mprotect(start, inner, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  // qemu refuses a length of 0.
+  if (inner > 0 && mprotect(start, inner, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
   bytes_ = {start + (call.guard_pages && call.seed % 4 != 0 ? inner - used : 0), used};
   if (call.memory != Memory::untouched) poison();
   if (call.memory == Memory::cuda) {
