@@ -130,6 +130,13 @@ TEST_P(Accuracy, ExtremeBeta) {
   }
 }
 
+TEST_P(Accuracy, AGateKeepsASubnormalBesideAHugeOperand) {
+  if (is_gpu()) GTEST_SKIP() << "a GPU may flush subnormals";
+  const auto a = floats({0x1p-127F}), b = floats({0x1p127F}), y = floats({0});
+  ASSERT_OK(gate(context, {{a, {1}}, {b, {1}}}, Swish{}, {{y, {1}}}));
+  EXPECT_FLOAT_EQ(y[0], 0.5F);
+}
+
 TEST_P(Accuracy, AnyPhase) {
   for (const double phase : {0.0, -0.25, 0.125, 1e-6, 0.500001, -7.75, 1e7 + 1, 1e30}) {
     sweep("phased_hesitation", {1, 0.7, phase}, kSampled);

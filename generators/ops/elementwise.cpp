@@ -16,8 +16,10 @@ class Element {
   }
 
   /// Unlike a norm's or a product's, this input is the caller's own, and so may be subnormal.
+  /// A gate has to keep such a value, since its other operand may be huge.
   [[nodiscard]] Expr y() const {
-    const bool is_steady = sweep_.dtype == DType::f32 && activated_.steady_value.defined();
+    const bool is_steady =
+        !gated_ && sweep_.dtype == DType::f32 && activated_.steady_value.defined();
     return gated(is_steady ? activated_.steady_value : activated_.value_for(sweep_.dtype));
   }
 
