@@ -90,13 +90,13 @@ std::string schedule_name(const KernelKey& key) {
 
 Space schedule_space(const KernelKey& key, const std::string& target) {
   const Halide::Target parsed(target);
-  const bool on_gpu = parsed.has_gpu_feature();
+  const bool on_gpu = parsed.has_gpu_feature(), is_cuda = parsed.has_feature(Halide::Target::CUDA);
   switch (family_of(key)) {
     case Family::elementwise:
     case Family::norm:
-      return on_gpu ? gpu::sweep_space(key) : cpu::sweep_space(key, cpu::Machine(parsed));
+      return on_gpu ? gpu::sweep_space(key, is_cuda) : cpu::sweep_space(key, cpu::Machine(parsed));
     case Family::product:
-      return on_gpu ? gpu::product_space(key, parsed.has_feature(Halide::Target::CUDA))
+      return on_gpu ? gpu::product_space(key, is_cuda)
                     : cpu::product_space(key, cpu::Machine(parsed));
     case Family::staging: return key.op == Op::pack ? cpu::pack_space(key) : Space{};
     default: return {};

@@ -66,17 +66,17 @@ std::vector<Row> table_rows() {
   const std::vector<Pass> activated{forward, backward, backward_parameters};
   const std::vector<Op> products{linear, gated_linear}, of_rows{layer_norm, rms_norm, softmax},
       of_images{group_norm, batch_norm};
-  const std::vector<ShapeClass> any{general}, tiled{general, shallow, deep};
+  const std::vector<ShapeClass> any{general}, wide{general, aligned}, tiled{general, shallow, deep};
   const std::vector<ShapeClass> dotted{general, shallow, deep, one_row, few_rows};
   const std::vector<ShapeClass> thin{one_row, few_rows};
   const std::vector<ShapeClass> all{general, shallow, few_terms, one_row, few_rows, some_rows};
   const std::vector<DType> bf16{DType::bf16};
   return {
-      {{activate, gate}, activated, {rows}, any, {general, aligned}},
-      {{activate, gate}, activated, {columns}, {general, streaming}, {general, aligned}},
+      {{activate, gate}, activated, {rows}, any, wide},
+      {{activate, gate}, activated, {columns}, {general, streaming}, wide},
 
       // The epilogue after a CPU's product or cuBLASLt, and the first stage of a backward pass.
-      {products, activated, {columns}, any, {general, aligned}},
+      {products, activated, {columns}, any, wide},
 
       {products, {forward, input_gradient}, {out_in}, {}, dotted},
       {products, {forward, input_gradient}, {in_out}, {}, tiled},
@@ -91,11 +91,11 @@ std::vector<Row> table_rows() {
       {{pack}, {forward}, {out_in, in_out}, any, {}},
       {{pack}, {forward}, {packed}, any, {}, bf16},
 
-      {of_rows, activated, {columns}, any, any},
-      {of_rows, {moments, projections, input_gradient}, {rows}, any, any},
+      {of_rows, activated, {columns}, any, wide},
+      {of_rows, {moments, projections, input_gradient}, {rows}, any, wide},
       {of_rows, {statistics, corrections}, {columns}, any, any},
-      {of_images, activated, {rows, columns}, any, any},
-      {of_images, {moments, input_gradient}, {rows, columns}, any, any},
+      {of_images, activated, {rows, columns}, any, wide},
+      {of_images, {moments, input_gradient}, {rows, columns}, any, wide},
       {of_images, {statistics, corrections, spread}, {columns}, any, any},
 
       {{sum}, {forward}, {rows, columns}, any, any},

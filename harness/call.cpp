@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <numeric>
 #include <ranges>
 
 namespace lull::harness {
@@ -226,6 +227,8 @@ Call random_call_for(const KernelKey& key, std::mt19937_64& random, bool for_gpu
     std::int64_t& width = is_depth ? call.shape[1] : call.shape.back();
     width += -width & 7;
     call.row_padding &= ~7;
+    if (key.op == Op::group_norm && key.form == Form::columns)
+      call.groups = std::gcd(call.groups, width);
   }
   return call;
 }

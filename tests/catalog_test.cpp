@@ -84,6 +84,27 @@ TEST_P(Catalog, HelperKernelsMatchTheReference) {
   check_kernels([](const auto& key) { return key.op >= Op::product; });
 }
 
+// A GPU would fault on a wide load from any other address.
+TEST_P(Catalog, NormsTakeWideKernelsOnlyForAlignedOperands) {
+  std::string_view chosen;
+  context.observe([&](const KernelChoice& choice) { chosen = choice.name; });
+  constexpr int kRows = 4, kChannels = 8, kOperands = 7;
+  for (int shifted = 0; shifted <= kOperands; ++shifted) {
+    int index = 0;
+    const auto next = [&](const Shape& shape) {
+      float* data = floats(std::vector<float>(kRows * kChannels + 4, 1)).data();
+      EXPECT_TRUE(detail::is_aligned(data));
+      return Tensor(data + static_cast<int>(index++ == shifted), shape);
+    };
+    const Tensor x = next({kRows, kChannels}), y = next({kRows, kChannels});
+    const Tensor weight = next({kChannels}), bias = next({kChannels}), alpha = next({kChannels});
+    const Tensor mean = next({kChannels}), rstd = next({kChannels});
+    ASSERT_TRUE(done(batch_norm(context, {.x = x, .weight = weight, .bias = bias, .training = true},
+                                Hesitation{.alpha = alpha}, {y, mean, rstd})));
+    EXPECT_EQ(chosen.ends_with(".aligned"), is_gpu() && shifted == kOperands) << shifted;
+  }
+}
+
 TEST_P(Catalog, AnyGradientMayBeLeftOut) {
   for (Call call : every_operation()) {
     if (call.phase != Phase::backward) continue;

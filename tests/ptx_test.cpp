@@ -10,16 +10,31 @@
 namespace lull::test {
 namespace {
 
+using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
 class Ptx : public ScratchFolder {
  protected:
-  std::string compile(const generators::CatalogEntry& kernel) {
-    generators::compile(
-        {kernel.key, cuda_.halide, {schedules_.find(kernel.key, cuda_).knobs}, "kernel"},
-        generators::Artifact::assembly, file);
+  std::string compile(const generators::CatalogEntry& kernel, generators::Knobs knobs = {}) {
+    knobs.merge(schedules_.find(kernel.key, cuda_).knobs);
+    generators::compile({kernel.key, cuda_.halide, {knobs}, "kernel"},
+                        generators::Artifact::assembly, file);
     return emit::read_file(file);
+  }
+
+  bool has_knob(const generators::CatalogEntry& kernel, const std::string& name) {
+    return schedules_.find(kernel.key, cuda_).knobs.contains(name);
+  }
+
+  /// For the kernel that was compiled last.
+  void expect_no_spills(const std::string& name) {
+    for (const char* architecture : {"-arch=sm_80", "-arch=sm_90"}) {
+      EXPECT_THAT(
+          harness::run_command({"ptxas", "-v", architecture, file, "-o", folder / "kernel.cubin"}),
+          HasSubstr(" 0 bytes stack frame, 0 bytes spill stores"))
+          << name << architecture;
+    }
   }
 
   const emit::Path file = folder / "kernel.ptx";
@@ -40,24 +55,25 @@ TEST_F(Ptx, AssemblesWithoutSpills) {
            {"hesitation.bf16", "activate.snake.f32", "activate.random_sleep.f16.rows"})) {
     if (!kernel.on_gpu) continue;
     compile(kernel);
-    for (const char* architecture : {"-arch=sm_80", "-arch=sm_90"}) {
-      EXPECT_THAT(
-          harness::run_command({"ptxas", "-v", architecture, file, "-o", folder / "kernel.cubin"}),
-          HasSubstr(" 0 bytes stack frame, 0 bytes spill stores"))
-          << kernel.name << architecture;
-    }
+    expect_no_spills(kernel.name);
+    if (!has_knob(kernel, "shuffle")) continue;
+    EXPECT_THAT(compile(kernel, {{"shuffle", 1}}),
+                AllOf(HasSubstr("shfl.sync.bfly"), HasSubstr("%laneid")));
+    expect_no_spills(kernel.name + " with shuffles");
   }
 }
 
 TEST_F(Ptx, AlignedKernelsUseWideAccessesAndF32DividesExactly) {
   for (const std::string dtype : {"f32", "bf16", "f16"}) {
-    const std::string ptx =
-        compile(generators::find_kernel("gate.backward.swish." + dtype + ".rows.aligned"));
-    EXPECT_TRUE(std::regex_search(ptx, std::regex(R"(ld\.global\.nc\.(v4\.b32|v2\.b64))")))
-        << dtype;
-    EXPECT_FALSE(std::regex_search(ptx, std::regex(R"(st\.global\.b(16|32))"))) << dtype;
-    if (dtype == "f32") {
-      EXPECT_THAT(ptx, Not(HasSubstr("approx")));
+    for (const std::string& name : {"gate.backward.swish." + dtype + ".rows.aligned",
+                                    "group_norm.forward.swish." + dtype + ".columns.aligned"}) {
+      const std::string ptx = compile(generators::find_kernel(name));
+      EXPECT_TRUE(std::regex_search(ptx, std::regex(R"(ld\.global\.nc\.(v4\.b32|v2\.b64))")))
+          << name;
+      EXPECT_FALSE(std::regex_search(ptx, std::regex(R"(st\.global\.b(16|32))"))) << name;
+      if (dtype == "f32") {
+        EXPECT_THAT(ptx, Not(HasSubstr("approx")));
+      }
     }
   }
 }

@@ -14,7 +14,7 @@ class Norm {
   /// Sums of x − pivot and of its square. The pivot is the mean of the block's first quarter. It is
   /// at most √3 deviations from the block's, so the variance cancels no more than two bits.
   void moments() {
-    constexpr int kPivotShare = 4;
+    using detail::kPivotShare;
     const auto values = [&](const Place& at) { return std::vector{x(at)}; };
     if (op_ == Op::rms_norm) {
       sweep_.emit(sweep_.reduce([&](const Place& at) { return std::vector{x(at) * x(at)}; }), 2);

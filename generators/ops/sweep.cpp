@@ -60,7 +60,8 @@ Expr Sweep::count(int share) const {
 }
 
 std::vector<Expr> Sweep::reduce(const Terms& terms, const Monoid& monoid, int share) {
-  Reduction sum{.term = RDom(0, terms_per_sum / share, "term"), .halves = {}};
+  Reduction sum{
+      .term = RDom(0, terms_per_sum / share, "term"), .combine = monoid.combine, .halves = {}};
   const Expr step = block * terms_per_sum + sum.term;
   std::vector<Var> at{column, block, image};
   Place place{column, step, image};

@@ -11,12 +11,15 @@ struct Place {
   Expr column, row, image;
 };
 
+using Combine = Expr (*)(const Expr& total, const Expr& term);
+
 /// The stages of one sum over a block.
 struct Reduction {
   /// In the columns form (column, block, image), over a block of rows. In the rows form
   /// (lane, row, block, image), over every `lanes`-th element of a block of columns.
   Func partial{"partial"};
   RDom term;
+  Combine combine;
   /// For the rows form: each has half the lanes of the one before, down to one.
   std::vector<Func> halves;
 };
@@ -27,7 +30,7 @@ struct Sweep {
   /// How terms are combined.
   struct Monoid {
     float identity;
-    Expr (*combine)(const Expr& total, const Expr& term);
+    Combine combine;
   };
   static const Monoid kSum;
 

@@ -1,4 +1,5 @@
-// The GPU schedules. They use blocks, threads and shared memory only, so OpenCL runs them too.
+// The GPU schedules. By default they use blocks, threads and shared memory only, so OpenCL runs
+// them too.
 #pragma once
 
 #include "ops/product.h"
@@ -21,7 +22,7 @@ inline Var launch_grid(Func& stage, const Var& across, const Var& down) {
   return block;
 }
 
-Space sweep_space(const KernelKey& key);
+Space sweep_space(const KernelKey& key, bool has_shuffles);
 void schedule(Sweep& op, const KernelKey& key, const Knobs& knobs);
 
 Space product_space(const KernelKey& key, bool has_cublas);

@@ -70,7 +70,7 @@ void schedule_column_sums(Sweep& op, const Knobs& knobs, const Machine& machine)
       .split(step, strip, step, knobs.at("strip") / vector, kMasked)
       .vectorize(lane);
   const Var task = make_tasks(op, strip, op.block, vector);
-  for (auto& [partial, term, halves] : op.reductions) {
+  for (auto& [partial, term, combine, halves] : op.reductions) {
     partial.compute_at(output, task).vectorize(op.column, vector, Halide::TailStrategy::RoundUp);
     partial.update()
         .split(op.column, step, lane, vector, kMasked)
@@ -93,7 +93,7 @@ void schedule_row_sums(Sweep& op, const Knobs& knobs, const Machine& machine) {
   // lets those chains overlap.
   for (Func& stage : op.block_stages) stage.compute_at(output, op.block);
   for (std::size_t i = 0; i < op.reductions.size(); ++i) {
-    auto& [partial, term, halves] = op.reductions[i];
+    auto& [partial, term, combine, halves] = op.reductions[i];
     const Halide::LoopLevel level(i < op.block_stages.size() ? op.block_stages[i] : output, op.row);
     partial.compute_at(level).store_in(Halide::MemoryType::Register).vectorize(op.lane);
     // The algorithm fixes the lanes. Where they are too many for the registers, they take turns.

@@ -88,8 +88,34 @@ void schedule_column_sums(Sweep& op, const Threads& threads) {
   compute_in_registers(op, op.channels.stages, {output, threads.x}, threads);
 }
 
+/// Makes the halvings of `sum` that span threads read the other thread's register, and returns the
+/// last. They add in the same order. Halide's gpu_lanes cannot do it, as it fails on 64-bit
+/// indices.
+Func add_across_threads(const Sweep& op, Reduction& sum, int vector) {
+  using Halide::Internal::Call;
+  const int team = op.lanes / vector;
+  // Other teams of the warp may be out of range, and waiting at the barrier. Halide would move a
+  // pure call to the host.
+  const Expr place =
+      Call::make(Halide::Int(32), "llvm.nvvm.read.ptx.sreg.laneid", {}, Call::Extern);
+  const Expr members = Expr((1 << team) - 1) << (place & -team);
+
+  Func wider = sum.partial;
+  auto half = sum.halves.begin();
+  for (int distance = team / 2; distance > 0; distance /= 2, wider = *half++) {
+    const std::vector<Expr> own = values_of(wider(op.lane, op.row, op.block, op.image));
+    std::vector<Expr>& totals = half->function().definition().values();
+    std::ranges::transform(own, totals.begin(), [&](const Expr& value) {
+      return sum.combine(value,
+                         Call::make(value.type(), "llvm.nvvm.shfl.sync.bfly.f32",
+                                    {members, value, distance, kWarp - 1}, Call::PureExtern));
+    });
+  }
+  return wider.bound(op.lane, 0, op.lanes);  // every thread takes part
+}
+
 /// A team of threads takes a block of a row. They meet in shared memory, and the first adds up.
-void schedule_row_sums(Sweep& op, const Threads& threads) {
+void schedule_row_sums(Sweep& op, const Threads& threads, bool shuffles) {
   const Var across("across"), down("down");
   const int teams = threads.count / (op.lanes / threads.vector);
   Func& output = op.output.stage;
@@ -109,7 +135,8 @@ void schedule_row_sums(Sweep& op, const Threads& threads) {
   for (Func& stage : op.block_stages)
     give_to_first_threads(stage.compute_at(output, grid).store_in(MemoryType::GPUShared));
   for (Reduction& sum : op.reductions) {
-    Func shared = sum.partial.in().compute_at(output, grid).store_in(MemoryType::GPUShared);
+    Func shared = shuffles ? add_across_threads(op, sum, threads.vector) : sum.partial.in();
+    shared.compute_at(output, grid).store_in(MemoryType::GPUShared);
     threads.vectorize(shared, op.lane);
     shared.reorder(op.lane, op.block, op.row).gpu_threads(op.lane, op.block, op.row);
     sum_in_registers(sum, op.lane, {shared, op.lane}, threads);
@@ -117,13 +144,23 @@ void schedule_row_sums(Sweep& op, const Threads& threads) {
   }
 }
 
+bool sums_rows(const KernelKey& key) {
+  const bool maps = key.pass == Pass::forward || key.pass == Pass::input_gradient ||
+                    (key.pass == Pass::backward && !is_norm(key.op));
+  return key.form == Form::rows && !maps;
+}
+
 }  // namespace
 
-Space sweep_space(const KernelKey& key) {
+Space sweep_space(const KernelKey& key, bool has_shuffles) {
   const int repeats = key.shape_class != ShapeClass::aligned ? 4
                       : key.pass == Pass::forward            ? 2
                                                              : 1;
-  return {{{"threads", {128, 256}, 128}, {"repeats", {1, 2, 4}, repeats}}};
+  Space space{{{"threads", {128, 256}, 128}, {"repeats", {1, 2, 4}, repeats}}};
+  // Without wide loads a team may be larger than a warp.
+  if (has_shuffles && key.shape_class == ShapeClass::aligned && sums_rows(key))
+    space.knobs.push_back({"shuffle", {0, 1}, 0});
+  return space;
 }
 
 void schedule(Sweep& op, const KernelKey& key, const Knobs& knobs) {
@@ -135,7 +172,7 @@ void schedule(Sweep& op, const KernelKey& key, const Knobs& knobs) {
   } else if (op.form == Form::columns) {
     schedule_column_sums(op, threads);
   } else {
-    schedule_row_sums(op, threads);
+    schedule_row_sums(op, threads, knobs.contains("shuffle") && knobs.at("shuffle") == 1);
   }
 }
 

@@ -61,6 +61,16 @@ void ContextState::run(Worker& worker, const Kernel& kernel, Arguments& argument
   check(result);
 }
 
+Summation ContextState::summation(const Matrix& x, int least_terms) const {
+  Summation chosen = summation_for(x.dtype, device != nullptr);
+  if (!device) return chosen;
+  constexpr std::int64_t kThreadsToFill = 1 << 16;
+  while (chosen.terms > least_terms &&
+         x.size() / wide_lanes(x.dtype) / chosen.terms < kThreadsToFill)
+    chosen.terms /= 2;
+  return chosen;
+}
+
 void ContextState::check(int result) const {
   if (result == 0) return;
   if (result == kThreadsFailed)

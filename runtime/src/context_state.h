@@ -85,6 +85,9 @@ class ContextState {
     return work < 2 * grain ? 1 : static_cast<int>(std::min<double>(work / grain, threads.count));
   }
 
+  /// How the sums over `x` are grouped. A GPU gets shorter ones where that helps to fill it.
+  [[nodiscard]] Summation summation(const Matrix& x, int least_terms) const;
+
   Scratch& scratch_of(Worker& worker) const { return device ? device->scratch() : worker.scratch; }
 
   /// Valid until the call returns.

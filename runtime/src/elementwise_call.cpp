@@ -1,7 +1,5 @@
 #include "elementwise_call.h"
 
-#include <bit>
-
 namespace lull::detail {
 namespace {
 
@@ -55,33 +53,22 @@ ShapeClass ElementwiseCall::shape_class() const {
     const bool streams = form_ == Form::columns && !is_linear_ && x[0].size() >= kStreamingElements;
     return streams ? ShapeClass::streaming : ShapeClass::general;
   }
-  bool is_aligned = width_ % wide_lanes(x[0].dtype) == 0;
-  for (Matrix matrix : {x[0], x[1], dy, y[0], y[1], bias[0], bias[1], saved[0], saved[1]}) {
-    if (matrix.is_dense()) matrix.width = matrix.stride = width_;
-    is_aligned = is_aligned && matrix.is_aligned();
-  }
-  for (const auto& [spread, values, constant, gradient] : parameters_.entries()) {
-    const bool is_loaded_wide = spread.count > 1 && spread.inner == 1;
-    is_aligned = is_aligned &&
-                 (!is_loaded_wide || reinterpret_cast<std::uintptr_t>(values) % kWideBytes == 0);
-  }
-  return is_aligned ? ShapeClass::aligned : ShapeClass::general;
+  const bool is_wide = width_ % wide_lanes(x[0].dtype) == 0 && parameters_.are_aligned() &&
+                       std::ranges::all_of(std::array{x[0], x[1], dy, y[0], y[1], bias[0], bias[1],
+                                                      saved[0], saved[1]},
+                                           &Matrix::stays_aligned);
+  return is_wide ? ShapeClass::aligned : ShapeClass::general;
 }
 
 Summation ElementwiseCall::choose_summation() const {
   const Matrix& x = operands_.x[0];
-  const Summation most = summation_for(x.dtype, context_.device != nullptr);
-  if (!context_.device) return most;
-  constexpr std::int64_t kThreadsToFill = 1 << 16;
-  const auto affordable =
-      static_cast<std::uint64_t>(x.size() / wide_lanes(x.dtype) / kThreadsToFill);
-  auto terms = std::clamp<std::int64_t>(static_cast<std::int64_t>(std::bit_floor(affordable)), 2,
-                                        most.terms);
-  if (form_ == Form::rows && width_ <= context_.piece_limit) {
-    const std::int64_t steps = ceil_div(width_, most.lanes);  // equal blocks keep all threads busy
-    terms = ceil_div(steps, ceil_div(steps, terms));
+  Summation summation = context_.summation(x, /*least_terms=*/2);
+  if (context_.device && form_ == Form::rows && width_ <= context_.piece_limit) {
+    const std::int64_t steps =
+        ceil_div(width_, summation.lanes);  // equal blocks keep all threads busy
+    summation.terms = static_cast<int>(ceil_div(steps, ceil_div(steps, summation.terms)));
   }
-  return {most.lanes, static_cast<int>(terms)};
+  return summation;
 }
 
 void ElementwiseCall::run_piece(Arguments& arguments, std::int64_t slice,

@@ -66,7 +66,7 @@ enum class ShapeClass : std::uint8_t {
   shallow,    // one block of terms, so the epilogue weighs as much as the product
   deep,       // more than kDeepDepth terms, where adding the blocks in f32 would drift
   streaming,  // elementwise on a CPU, with operands too large for the cache
-  aligned,    // elementwise on a GPU, with every row a whole number of aligned kWideBytes
+  aligned,    // a sweep on a GPU, with every row a whole number of aligned kWideBytes
   few_terms,  // a product on a CPU so shallow that storing it takes most of the time
 };
 
@@ -133,6 +133,9 @@ struct Summation {
     return form == Form::rows ? lanes * terms : terms;
   }
 };
+
+/// A norm sums each block around the mean of its first 1/kPivotShare.
+constexpr int kPivotShare = 4;
 
 /// On a GPU `terms` is an argument and this is its limit, since fewer may fill the GPU better.
 constexpr Summation summation_for(DType dtype, bool on_gpu) {

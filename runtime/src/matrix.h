@@ -15,6 +15,10 @@ constexpr std::int64_t start_of_part(std::int64_t count, std::int64_t index, std
   return count / parts * index + count % parts * index / parts;
 }
 
+inline bool is_aligned(const void* data) {
+  return reinterpret_cast<std::uintptr_t>(data) % kWideBytes == 0;
+}
+
 /// A rectangle of a matrix whose sides fit Halide's 32-bit extents.
 struct Piece {
   std::int64_t row, column, rows, width;
@@ -35,9 +39,11 @@ struct Matrix {
   [[nodiscard]] bool is_dense() const { return stride == width; }
   /// Whether a GPU thread can take kWideBytes at a time along any row.
   [[nodiscard]] bool is_aligned() const {
-    return (reinterpret_cast<std::uintptr_t>(data) | (width | stride) * size_of(dtype)) %
-               kWideBytes ==
-           0;
+    return detail::is_aligned(data) && (width | stride) % wide_lanes(dtype) == 0;
+  }
+  /// The same for a kernel that may regroup dense rows, into whole vectors.
+  [[nodiscard]] bool stays_aligned() const {
+    return is_dense() ? detail::is_aligned(data) : is_aligned();
   }
   [[nodiscard]] std::byte* at(std::int64_t row, std::int64_t column) const {
     return data + (row * stride + column) * static_cast<std::int64_t>(size_of(dtype));

@@ -29,7 +29,7 @@ class NormCall::Backward {
 
   /// Finds the kernels, and the scratch that outlives a chunk. Returns the rows in a partial sum.
   int plan() {
-    call_.settle(dy_.is_dense() && dx_.is_dense(), parameters_);
+    call_.settle({dy_, dx_}, {center_, scale_}, parameters_);
     first_ = call_.find(parameters_.or_with_gradients(Pass::backward), shape_.channel_form(),
                         &parameters_);
     projections_ =

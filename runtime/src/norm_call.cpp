@@ -38,9 +38,22 @@ void NormCall::check_weights(const NormShape& shape, const NormOperands& given) 
   bias_ = check_vector("bias", given.bias, shape.weight_shape, Use::input);
 }
 
-void NormCall::settle(bool is_dense, const Parameters& parameters) {
-  shape_.settle(x_.width, is_dense && x_.is_dense(), parameters.draws());
+void NormCall::settle(std::initializer_list<Matrix> tensors,
+                      std::initializer_list<const float*> statistics,
+                      const Parameters& parameters) {
+  shape_.settle(x_.width, x_.is_dense() && std::ranges::all_of(tensors, &Matrix::is_dense),
+                parameters.draws());
   spreader_ = find_if(shape_.group_size > 1, Pass::spread).kernel;
+  if (!context_.device) return;
+
+  bool is_wide = shape_.width % wide_lanes(x_.dtype) == 0 && x_.stays_aligned() &&
+                 std::ranges::all_of(tensors, &Matrix::stays_aligned) && parameters.are_aligned();
+  if (shape_.channel_form() == Form::columns) is_wide &= is_aligned(weight_) && is_aligned(bias_);
+  // Chunks would cut longer rows between groups, which is anywhere in a vector.
+  if (shape_.form == Form::columns)
+    is_wide &=
+        shape_.width <= context_.piece_limit / 2 && std::ranges::all_of(statistics, is_aligned);
+  if (is_wide) shape_class_ = ShapeClass::aligned;
 }
 
 NormStage NormCall::find(Pass pass, Form form, const Parameters* parameters) const {
@@ -49,9 +62,10 @@ NormStage NormCall::find(Pass pass, Form form, const Parameters* parameters) con
                  .pass = pass,
                  .activation = parameters != nullptr ? parameters->name() : Identity::kName,
                  .dtype = reads_tensors(shape_.op, pass) ? x_.dtype : DType::f32,
-                 .form = form});
+                 .form = form,
+                 .shape_class = shape_class_});
   if (parameters != nullptr) parameters->check_against(kernel);
-  return {&kernel, form, summation_for(x_.dtype, context_.device != nullptr)};
+  return {&kernel, form, context_.summation(x_, kPivotShare)};
 }
 
 std::pair<Chunks, int> NormCall::cut(std::int64_t row_unit) const {

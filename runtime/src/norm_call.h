@@ -42,7 +42,9 @@ class NormCall {
   float* check_vector(const char* name, const Tensor& tensor, const Shape& shape, Use use);
   float* check_statistic(Slot which, const Tensor& tensor, Use use);
 
-  void settle(bool is_dense, const Parameters& parameters);
+  /// Picks the view and the shape class, for these beside x, the weight and the bias.
+  void settle(std::initializer_list<Matrix> tensors, std::initializer_list<const float*> statistics,
+              const Parameters& parameters);
 
   [[nodiscard]] NormStage find(Pass pass, Form form, const Parameters* parameters = nullptr) const;
   [[nodiscard]] NormStage find_if(bool is_needed, Pass pass, Form form = Form::columns) const {
@@ -68,6 +70,7 @@ class NormCall {
   Expected like_x_;
   Matrix x_;
   NormShape shape_{};
+  ShapeClass shape_class_ = ShapeClass::general;
   const Kernel* spreader_ = nullptr;
   const float *weight_ = nullptr, *bias_ = nullptr;
 };

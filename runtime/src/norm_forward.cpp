@@ -14,7 +14,7 @@ class NormCall::Forward {
         y_(call.checker_.output("y", given.y, call.like_x_, /*replaceable=*/1)),
         center_(call.check_statistic(Slot::center, given.center, Use::output)),
         scale_(call.check_statistic(Slot::scale, given.scale, Use::output)) {
-    call.settle(y_.is_dense(), parameters);
+    call.settle({y_}, {center_, scale_}, parameters);
     const NormShape& shape = call.shape_;
     moments_ = call.find_if(given.measures, Pass::moments, shape.form);
     statistics_ = call.find(Pass::statistics, Form::columns);

@@ -51,6 +51,13 @@ class Parameters {
     return wants_gradients() ? std::popcount(kernel.signature.trainable) : 0;
   }
 
+  /// Whether a GPU thread can load kWideBytes of those that change from one element to the next.
+  [[nodiscard]] bool are_aligned() const {
+    return std::ranges::all_of(entries(), [](const Entry& entry) {
+      return entry.spread.count == 1 || entry.spread.inner > 1 || is_aligned(entry.values);
+    });
+  }
+
   [[nodiscard]] Pass or_with_gradients(Pass pass) const {
     return wants_gradients() ? Pass::backward_parameters : pass;
   }
