@@ -23,9 +23,20 @@ add_subdirectory(harness)
 add_subdirectory(generators)
 add_subdirectory(autotune)
 
+if(SKBUILD)  # pip is building the wheel
+  set(LULL_TORCH_PYTHON "${Python_EXECUTABLE}")
+  add_subdirectory(python)
+  return()
+endif()
+
 enable_testing()
 add_subdirectory(tests)
 add_subdirectory(bench)
+
+set(LULL_TORCH_PYTHON "" CACHE FILEPATH "A Python with PyTorch, to build lull.torch for")
+if(LULL_TORCH_PYTHON)
+  add_subdirectory(python)
+endif()
 
 # The examples are projects of their own. This only tells clang-tidy how they compile.
 file(GLOB examples CONFIGURE_DEPENDS examples/*/*.cpp)

@@ -5,8 +5,9 @@ export PATH := $(TOOLS):$(PATH)
 JOBS ?= $(shell nproc)
 CMAKE := "$(TOOLS)/cmake"
 BUILD := $(CMAKE) --build --parallel $(JOBS) --preset
+PYTHON := PYTHONPATH="$(CURDIR)/build/python" .deps/peers/bin/python
 
-.PHONY: build test test-target runner quickstart bench smollm2 cuda-bundle lint configure library clean
+.PHONY: build test test-target test-torch torch runner quickstart bench smollm2 cuda-bundle lint configure library clean
 .NOTPARALLEL:
 
 build: configure  ## Build the command, build/bin/lull
@@ -19,6 +20,14 @@ test: configure  ## Build and run the tests
 
 test-target: build  ## Test TARGET, under qemu if need be. SAMPLE=1 takes a subset that covers every operation
 	scripts/cross test "$(TARGET)"
+
+test-torch: torch  ## Test lull.torch. ARGS goes to pytest
+	$(PYTHON) -m pytest $(ARGS)
+
+torch: configure  ## Build lull.torch for this machine into build/python
+	scripts/setup torch
+	$(CMAKE) --preset default -DLULL_TORCH_PYTHON="$(CURDIR)/.deps/peers/bin/python" >/dev/null
+	$(BUILD) torch
 
 runner: configure  ## Build lull-runner for TARGET's kind of CPU
 	scripts/cross runner "$(TARGET)"
@@ -48,7 +57,7 @@ cuda-bundle: configure  ## Pack the GPU tests, tuning candidates and benchmarks 
 	scripts/cuda-bundle
 
 lint: configure  ## Check formatting, and run clang-tidy, ruff and mypy
-	scripts/setup lint
+	scripts/setup lint torch
 	scripts/lint
 
 configure:

@@ -1,0 +1,1 @@
+"""Fused Swish and Hesitation kernels. PyTorch users import `lull.torch`."""

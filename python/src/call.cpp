@@ -1,0 +1,166 @@
+#include "call.h"
+
+#include <ATen/TensorUtils.h>
+#include <ATen/ops/empty.h>
+#include <c10/util/accumulate.h>
+
+#include "contexts.h"
+
+namespace lull::pytorch {
+namespace {
+
+// The letters that say where each of the activation's parameters is.
+constexpr char kConstant = 'c', kTensor = 't', kSeed = 's';
+
+DType dtype_of(const at::Tensor& tensor) {
+  switch (tensor.scalar_type()) {
+    case at::kFloat: return DType::f32;
+    case at::kBFloat16: return DType::bf16;
+    case at::kHalf: return DType::f16;
+    default:
+      TORCH_CHECK_TYPE(false, "lull: expected a float32, bfloat16 or float16 tensor, got ",
+                       c10::getDtypeNames(tensor.scalar_type()).first);
+  }
+}
+
+Shape shape_of(at::IntArrayRef sizes) { return Shape(std::span(sizes.data(), sizes.size())); }
+
+}  // namespace
+
+Frame as_matrix(const at::Tensor& tensor, std::int64_t axis) {
+  const at::IntArrayRef sizes = tensor.sizes();
+  axis = std::max<std::int64_t>(axis, 0);
+  return {
+      {c10::multiply_integers(sizes.slice(0, axis)), c10::multiply_integers(sizes.slice(axis))}};
+}
+
+void succeed(const Status& status) {
+  if (status) return;
+  TORCH_CHECK_VALUE(status.code() != Code::invalid_argument, "lull.", status.message());
+  TORCH_CHECK_WITH(OutOfMemoryError, status.code() != Code::out_of_memory, "lull: out of memory");
+  TORCH_CHECK(false, "lull.", status.message());
+}
+
+c10::SmallVector<at::Tensor> inputs_of(Signature signature, at::ArrayRef<c10::IValue> arguments) {
+  c10::SmallVector<at::Tensor> inputs;
+  for (const c10::IValue& operand : arguments.slice(0, signature.operands))
+    inputs.push_back(operand.isNone() ? at::Tensor() : operand.toTensor());
+  for (const c10::IValue& parameter : arguments[signature.parameters()].toListRef())
+    inputs.push_back(parameter.toTensor());
+  return inputs;
+}
+
+Call::Call(Signature signature, Phase phase, at::ArrayRef<c10::IValue> arguments)
+    : signature_(signature),
+      phase_(phase),
+      arguments_(arguments),
+      inputs_(inputs_of(signature, arguments)),
+      gradients_(inputs_.size()),
+      device_(inputs_[0].device()) {
+  for (std::size_t i = signature.operands; phase == Phase::backward && i < inputs_.size(); ++i)
+    float_gradient(static_cast<int>(i));
+}
+
+bool Call::draws() const {
+  return arguments_[signature_.kinds()].toStringView().find(kSeed) != std::string_view::npos;
+}
+
+bool Call::is_identity() const {
+  return arguments_[signature_.name()].toStringView() == Identity::kName.text;
+}
+
+at::Tensor Call::saved(std::size_t index) const {
+  const auto all = arguments_[signature_.saved()].toListRef();
+  return index < all.size() ? all[index].toTensor() : at::Tensor();
+}
+
+bool Call::is_wanted(std::size_t input) const {
+  return arguments_[signature_.wanted()].toListRef().at(input).toBool() && inputs_[input].defined();
+}
+
+at::Tensor Call::float_gradient(int operand) {
+  return gradient(operand, [&] { return new_floats(inputs_[operand].sym_sizes()); });
+}
+
+Tensors Call::gradients() const {
+  Tensors wanted;
+  std::ranges::copy_if(gradients_, std::back_inserter(wanted), &at::Tensor::defined);
+  return wanted;
+}
+
+at::Tensor Call::new_floats(c10::SymIntArrayRef shape) const {
+  return at::empty_symint(shape, at::dtype(at::kFloat).device(device_));
+}
+
+Context& Call::context() const { return context_for(device_, draws()); }
+
+Frame Call::flat(const at::Tensor& tensor) { return {{tensor.defined() ? tensor.numel() : 0}}; }
+
+Tensor Call::input(const at::Tensor& tensor, const Frame& frame) {
+  if (!tensor.defined()) return {};
+  TORCH_CHECK(tensor.device() == device_, "lull: expected all tensors on ", device_,
+              ", got one on ", tensor.device());
+  TORCH_CHECK_VALUE(tensor.numel() == c10::multiply_integers(frame.shape),
+                    "lull: expected a tensor with the elements of ", at::IntArrayRef(frame.shape),
+                    ", got ", tensor.sizes());
+  const auto view_of = [&](const at::Tensor& source) {
+    return Tensor(source.const_data_ptr(), dtype_of(source), shape_of(frame.shape));
+  };
+  const at::Tensor ordered = frame.order.empty() ? tensor : tensor.permute(frame.order);
+  if (ordered.is_contiguous()) return view_of(ordered);
+  if (const auto strides =
+          at::detail::computeStride(ordered.sizes(), ordered.strides(), frame.shape)) {
+    const Tensor strided = view_of(ordered).with_strides(shape_of(*strides));
+    if (strided.is_row_major() && strided.width() > 1) return strided;
+  }
+  return view_of(copies_.emplace_back(ordered.contiguous()));
+}
+
+Tensor Call::output(const at::Tensor& tensor, const Frame& frame) {
+  if (!tensor.defined()) return {};
+  return {tensor.mutable_data_ptr(), dtype_of(tensor), shape_of(frame.shape)};
+}
+
+Tensor Call::float_input(const at::Tensor& tensor, const Frame& frame) {
+  if (!tensor.defined()) return {};
+  // As elsewhere in PyTorch, a scalar on the CPU goes with any device.
+  const at::Device device = tensor.dim() == 0 ? device_ : tensor.device();
+  if (dtype_of(tensor) == DType::f32 && tensor.is_contiguous() && tensor.device() == device)
+    return input(tensor, frame);
+  return input(copies_.emplace_back(tensor.to(device, at::kFloat).contiguous()), frame);
+}
+
+ActivationView Call::activation(c10::function_ref<Frame(const at::Tensor&)> frame_of) {
+  const std::string_view kinds = arguments_[signature_.kinds()].toStringView();
+  const auto constants = arguments_[signature_.constants()].toListRef();
+  TORCH_CHECK_VALUE(kinds.size() <= parameters_.size() &&
+                        std::ranges::count(kinds, kConstant) == std::ssize(constants) &&
+                        kinds.size() == constants.size() + parameters().size(),
+                    "lull: expected a constant or a tensor for each of the kinds '", kinds, "'");
+  ActivationView view{arguments_[signature_.name()].toStringView()};
+  for (std::size_t i = 0, constant = 0, next = signature_.operands; i < kinds.size(); ++i) {
+    Parameter& parameter = parameters_[i];
+    view.parameters[i] = &parameter;
+    if (kinds[i] == kConstant) {
+      parameter = constants[constant++].toDouble();
+    } else if (kinds[i] == kTensor) {
+      const Frame frame = frame_of(inputs_[next]);
+      parameter = trainable(float_input(inputs_[next], frame), output(gradients_[next], frame));
+      ++next;
+    } else {
+      parameter = Random{static_cast<std::uint64_t>(inputs_[next++].item<std::int64_t>())};
+    }
+  }
+  return view;
+}
+
+ActivationView Call::activation_along(at::IntArrayRef channels) {
+  return activation([&](const at::Tensor& values) {
+    TORCH_CHECK_VALUE(values.numel() == 1 || values.dim() == 1 || values.sizes() == channels,
+                      "lull: expected a parameter with one value, or with one for each of the ",
+                      channels, " channels, got ", values.sizes());
+    return flat(values);
+  });
+}
+
+}  // namespace lull::pytorch

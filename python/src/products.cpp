@@ -1,0 +1,149 @@
+#include <ATen/ops/empty.h>
+
+#include "operation.h"
+#include "packed_weights.h"
+
+namespace lull::pytorch {
+namespace {
+
+Frame rows_of(const at::Tensor& tensor) { return as_matrix(tensor, tensor.dim() - 1); }
+
+/// A dense tensor like `like`.
+auto dense_like(const at::Tensor& like) {
+  return [&like] { return at::empty_symint(like.sym_sizes(), like.options()); };
+}
+
+at::Tensor new_result(const at::Tensor& x, const at::Tensor& weight) {
+  TORCH_CHECK_VALUE(x.dim() > 0 && weight.dim() == 2,
+                    "lull: expected an input [..., in] and a weight [out, in], got ", x.sym_sizes(),
+                    " and ", weight.sym_sizes());
+  c10::SymDimVector sizes(x.sym_sizes());
+  sizes.back() = weight.sym_size(0);
+  return at::empty_symint(sizes, x.options());
+}
+
+/// The weights of one call, all in one layout.
+template <std::size_t count>
+class Weights {
+ public:
+  explicit Weights(Call& call, const std::array<at::Tensor, count>& tensors, bool may_transpose) {
+    const bool transposes =
+        may_transpose && std::ranges::all_of(tensors, [](const at::Tensor& weight) {
+          return !weight.is_contiguous() && weight.stride(0) == 1;
+        });
+    std::ranges::transform(tensors, views_.begin(), [&](const at::Tensor& weight) -> Weight {
+      if (!transposes) return call.input(weight, {at::DimVector(weight.sizes())});
+      return {call.input(weight, {{weight.size(1), weight.size(0)}, {1, 0}}), WeightLayout::in_out};
+    });
+  }
+
+  /// For a forward pass, which takes packed copies if all have one.
+  Weights(Call& call, Context& context, const std::array<at::Tensor, count>& tensors)
+      : Weights(call, tensors, /*may_transpose=*/true) {
+    const at::Tensor x = call.operands<1>()[0];
+    for (std::size_t i = 0; i < count; ++i) {
+      if (call.saves()) {
+        forget_packed(tensors[i]);
+      } else if (gains_from_packing(x)) {
+        packed_[i] = packed_copy(context, tensors[i], views_[i]);
+      }
+    }
+    if (std::ranges::count(packed_, nullptr) == 0)
+      std::ranges::transform(packed_, views_.begin(),
+                             [](const auto& copy) { return Weight(*copy); });
+  }
+
+  const Weight& operator[](std::size_t index) const { return views_[index]; }
+
+ private:
+  std::array<Weight, count> views_;
+  std::array<std::shared_ptr<const PackedWeight>, count> packed_;
+};
+
+Tensors linear_forward(Call& call) {
+  const auto [x, weight, bias] = call.operands<3>();
+  const at::Tensor y = new_result(x, weight);
+  const at::Tensor z = call.saves() && !call.is_identity() ? new_result(x, weight) : at::Tensor();
+  call.run([&](Context& context) {
+    const Weights<1> weights(call, context, {weight});
+    const Frame out = rows_of(y);
+    return linear(context, {call.input(x, rows_of(x)), weights[0], call.float_input(bias)},
+                  call.activation_along(weight.size(0)),
+                  {Call::output(y, out), Call::output(z, out)});
+  });
+  return {y, z};
+}
+
+void linear_gradients(Call& call) {
+  const auto [x, weight] = call.operands<2>();
+  const at::Tensor dx = call.gradient(0, dense_like(x));
+  const at::Tensor dweight = call.gradient(1, dense_like(weight));
+  const at::Tensor dbias = call.float_gradient(2);
+  call.run([&](Context& context) {
+    const Weights<1> weights(call, {weight}, /*may_transpose=*/!dweight.defined());
+    const Frame in = rows_of(x), out = rows_of(call.dy());
+    return linear_backward(
+        context,
+        {call.input(x, in), weights[0], call.input(call.saved(0), out), call.input(call.dy(), out)},
+        call.activation_along(weight.size(0)),
+        {Call::output(dx, in), Call::output(dweight, rows_of(weight)), Call::float_output(dbias)});
+  });
+}
+
+Tensors gated_forward(Call& call) {
+  const auto [x, gate_weight, up_weight, gate_bias, up_bias] = call.operands<5>();
+  const at::Tensor y = new_result(x, gate_weight);
+  const at::Tensor gate = call.saves() ? new_result(x, gate_weight) : at::Tensor();
+  const at::Tensor up = call.saves() ? new_result(x, gate_weight) : at::Tensor();
+  call.run([&](Context& context) {
+    const Weights<2> weights(call, context, {gate_weight, up_weight});
+    const Frame out = rows_of(y);
+    return gated_linear(context,
+                        {call.input(x, rows_of(x)), weights[0], weights[1],
+                         call.float_input(gate_bias), call.float_input(up_bias)},
+                        call.activation_along(gate_weight.size(0)),
+                        {Call::output(y, out), Call::output(gate, out), Call::output(up, out)});
+  });
+  return {y, gate, up};
+}
+
+void gated_gradients(Call& call) {
+  const auto [x, gate_weight, up_weight] = call.operands<3>();
+  const at::Tensor dx = call.gradient(0, dense_like(x));
+  const at::Tensor dgate = call.gradient(1, dense_like(gate_weight));
+  const at::Tensor dup = call.gradient(2, dense_like(up_weight));
+  const at::Tensor dgate_bias = call.float_gradient(3), dup_bias = call.float_gradient(4);
+  call.run([&](Context& context) {
+    const Weights<2> weights(call, {gate_weight, up_weight},
+                             /*may_transpose=*/!dgate.defined() && !dup.defined());
+    const Frame in = rows_of(x), out = rows_of(call.dy());
+    return gated_linear_backward(
+        context,
+        {call.input(x, in), weights[0], weights[1], call.input(call.saved(0), out),
+         call.input(call.saved(1), out), call.input(call.dy(), out)},
+        call.activation_along(gate_weight.size(0)),
+        {Call::output(dx, in), Call::output(dgate, rows_of(gate_weight)),
+         Call::output(dup, rows_of(up_weight)), Call::float_output(dgate_bias),
+         Call::float_output(dup_bias)});
+  });
+}
+
+}  // namespace
+
+std::vector<Operation> product_operations() {
+  return {{.name = "linear",
+           .operands = {"Tensor x", "Tensor weight", "Tensor? bias"},
+           .options = {},
+           .forward = linear_forward,
+           .backward = linear_gradients,
+           .autocast_operands = 2},
+          {.name = "gated_linear",
+           .operands = {"Tensor x", "Tensor gate_weight", "Tensor up_weight", "Tensor? gate_bias",
+                        "Tensor? up_bias"},
+           .options = {},
+           .forward = gated_forward,
+           .backward = gated_gradients,
+           .autocast_operands = 3}};
+}
+
+}  // namespace lull::pytorch
