@@ -22,6 +22,7 @@ struct Options {
   std::vector<std::string> types;
   std::vector<int> threads;
   int repetitions = 5;
+  bool is_binding = false;
   std::pair<int, int> part{0, 1};
 };
 
@@ -55,7 +56,7 @@ class Bench {
   explicit Bench(Options options)
       : options_(std::move(options)), platform_(open_platform(options_.target)) {
     if (!options_.python.empty())
-      python_.emplace(options_.python, data_path("peers"), platform_.target);
+      python_.emplace(options_.python, data_path("peers"), platform_.target, options_.is_binding);
     if (options_.threads.empty()) options_.threads = platform_.threads;
     if (options_.workload.empty())
       options_.workload =
@@ -93,7 +94,7 @@ class Bench {
     }
     if (results.empty())
       throw std::runtime_error(fmt::format("no row matches '{}'", options_.filter));
-    print_summary(results);
+    (options_.is_binding ? print_binding_summary : print_summary)(results);
   }
 
  private:
@@ -116,7 +117,8 @@ class Bench {
       bodies.emplace_back([&context, &problem = *problem] { succeed(problem.run(context)); });
     }
 
-    std::vector<Contender> peers = linked_peers(row);
+    std::vector<Contender> peers;
+    if (!options_.is_binding) peers = linked_peers(row);
     if (python_) std::ranges::move(python_->open(row), std::back_inserter(peers));
     // Dropout is judged by both passes together, so its laggard in one may yet be the fastest.
     if (row.problem().call.activation != Hesitation::kRandomName.text) drop_laggards(peers);
@@ -181,6 +183,8 @@ int main(int argc, char** argv) try {
                  "One of the library's targets; the default is the best");
   app.add_option("--python", options.python,
                  "A Python with torch, onnx and onnxruntime; without it, only oneDNN runs");
+  app.add_flag("--binding", options.is_binding, "Time lull.torch in place of the peers")
+      ->needs("--python");
   app.add_option("--json", options.json, "Write every time to this file");
   CLI11_PARSE(app, argc, argv);
   lull::bench::Bench(options).run();

@@ -7,13 +7,19 @@ namespace lull::bench {
 namespace fs = std::filesystem;
 
 PythonPeers::PythonPeers(const std::string& python, const fs::path& package,
-                         std::string_view target)
-    : start_([python, package, is_avx2 = target == "avx2"] {
-        // PyTorch allocates its results. This lets it reuse warm pages, as if they were
+                         std::string_view target, bool is_binding)
+    : is_binding_(is_binding), start_([python, package, is_binding, is_avx2 = target == "avx2"] {
+        // PyTorch allocates its results. This lets a peer reuse warm pages, as if they were
         // preallocated.
-        setenv("GLIBC_TUNABLES", "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184",
-               1);
-        setenv("PYTHONPATH", package.parent_path().c_str(), 1);
+        if (!is_binding)
+          setenv("GLIBC_TUNABLES",
+                 "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184", 1);
+        const char* others = std::getenv("PYTHONPATH");
+        setenv(
+            "PYTHONPATH",
+            (package.parent_path().string() + (others != nullptr ? std::string(":") + others : ""))
+                .c_str(),
+            1);
         if (is_avx2) {
           setenv("ATEN_CPU_CAPABILITY", "avx2", 1);
           setenv("MKL_ENABLE_INSTRUCTIONS", "AVX2", 1);
@@ -72,6 +78,7 @@ std::vector<Contender> PythonPeers::open(const Row& row) {
            {"channels_first", call.layout == Layout::channels_first},
            {"weights", call.is_product() ? detail::name_of(call.weights) : ""},
            {"groups", call.groups},
+           {"is_binding", is_binding_},
            {"threads", row.threads},
            {"copies", row.copies.size()},
            {"tolerance", peer_tolerance(call)},

@@ -12,7 +12,7 @@ namespace lull::bench {
 class PythonPeers {
  public:
   PythonPeers(const std::string& python, const std::filesystem::path& package,
-              std::string_view target);
+              std::string_view target, bool is_binding);
   PythonPeers(const PythonPeers&) = delete;
   PythonPeers& operator=(const PythonPeers&) = delete;
   ~PythonPeers();
@@ -25,6 +25,7 @@ class PythonPeers {
  private:
   nlohmann::json ask(const nlohmann::json& request);
 
+  bool is_binding_;  // lull.torch runs in place of the peers
   std::function<void()> start_;
   std::optional<harness::Process> process_;
   std::size_t bytes_held_ = 0;

@@ -129,6 +129,23 @@ void print_summary(const std::vector<Result>& results) {
   }
 }
 
+void print_binding_summary(const std::vector<Result>& results) {
+  constexpr double kLong = 100e-6;
+  std::map<std::pair<Phase, int>, std::vector<double>> shares;
+  for (const Result& result : results) {
+    if (result.lull > kLong)
+      shares[{result.call.phase, result.threads}].push_back(1 / result.ratio());
+  }
+  fmt::print("\nThe share of their C++ speed that rows over 100 µs keep through Python.\n");
+  fmt::print("{:<9}{:>3}{:>6}{:>8}{:>8}{:>14}\n", "pass", "thr", "rows", "median", "least",
+             "90% or more");
+  for (const auto& [key, kept] : shares) {
+    fmt::print("{:<9}{:>3}{:>6}{:>7.0f}%{:>7.0f}%{:>14}\n", name_of(key.first), key.second,
+               kept.size(), 100 * harness::median(kept), 100 * std::ranges::min(kept),
+               std::ranges::count_if(kept, [](double share) { return share >= kNearLimit; }));
+  }
+}
+
 nlohmann::json to_json(const std::vector<Result>& results) {
   nlohmann::json rows = nlohmann::json::array();
   for (const Result& result : with_whole_sleep_steps(results)) {

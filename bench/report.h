@@ -29,6 +29,8 @@ void print_row(const Result& result);
 
 /// The geometric mean of each family beside its target.
 void print_summary(const std::vector<Result>& results);
+/// For results whose only peer is lull.torch.
+void print_binding_summary(const std::vector<Result>& results);
 
 nlohmann::json to_json(const std::vector<Result>& results);
 

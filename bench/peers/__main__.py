@@ -55,12 +55,13 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
         load(request["outputs"], request["device"]),
     )
     timer = gpu_timer if given["x"].is_cuda else cpu_timer
-    if request["activation"] == "random_sleep" and request["op"] == "activate":
+    is_binding, draws = request["is_binding"], request["activation"] == "random_sleep"
+    if draws and request["op"] == "activate" and not is_binding:
         return {
             peer: timer([call]) for peer, call in pytorch.dropout(request["phase"], given).items()
         }
     with_f32_weights = ["batch_norm"] + ["layer_norm", "group_norm"] * given["x"].is_cpu
-    if request["op"] not in with_f32_weights:
+    if request["op"] not in with_f32_weights and not is_binding:
         for name in given.keys() & {"weight", "weight_up", "bias"}:
             given[name] = given[name].to(given["x"].dtype)
     if request["weights"] == "in_out":
@@ -88,6 +89,14 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
             if "d" + name in expected
         },
     )
+    if is_binding:
+        from .binding import through_python
+
+        calls = [through_python(operation, given) for _ in range(request["copies"])]
+        # Random sleep draws other phases here.
+        if not draws and (wrong := difference(calls[0](), expected, request["tolerance"])):
+            raise RuntimeError(f"lull.torch gives another {wrong}")
+        return {"lull.torch": timer(calls)}
     if operation.op in NORMS and operation.phase == "backward":
         given["saved"] = operation.pre_activation(pytorch.Torch(), given)
 

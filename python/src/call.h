@@ -94,6 +94,7 @@ class Call {
   Tensor input(const at::Tensor& tensor, const Frame& frame);
   /// For a result of this call, which is dense in the frame's order.
   static Tensor output(const at::Tensor& tensor, const Frame& frame);
+  Tensor float_input(const at::Tensor& tensor, const Frame& frame);
   Tensor float_input(const at::Tensor& tensor) { return float_input(tensor, flat(tensor)); }
   static Tensor float_output(const at::Tensor& tensor) { return output(tensor, flat(tensor)); }
 
@@ -104,7 +105,6 @@ class Call {
 
  private:
   static Frame flat(const at::Tensor& tensor);
-  Tensor float_input(const at::Tensor& tensor, const Frame& frame);
   [[nodiscard]] bool is_wanted(std::size_t input) const;
   [[nodiscard]] Context& context() const;
 

@@ -33,12 +33,13 @@ struct Watch : c10::BackendMeta {
   std::shared_ptr<const PackedWeight> packed;
 };
 
-/// NumPy's arrays make a storage unresizable, shared memory has a context, and DLPack holds an
-/// alias.
+/// NumPy's arrays make a storage unresizable, and shared memory has a context. DLPack takes no
+/// tensor that requires a gradient, so it holds an alias of one.
 bool is_private(const at::Tensor& weight) {
   const c10::StorageImpl& storage = *weight.storage().unsafeGetStorageImpl();
   const bool has_python_object = storage.pyobj_slot()->load_pyobj() != nullptr;
-  return storage.resizable() && c10::impl::cow::has_simple_data_ptr(storage) &&
+  return weight.requires_grad() && storage.resizable() &&
+         c10::impl::cow::has_simple_data_ptr(storage) &&
          weight.storage().use_count() == (has_python_object ? 2 : 1);
 }
 

@@ -22,6 +22,10 @@ at::Tensor new_result(const at::Tensor& x, const at::Tensor& weight) {
   return at::empty_symint(sizes, x.options());
 }
 
+Tensor bias_of(Call& call, const at::Tensor& bias) {
+  return bias.defined() ? call.float_input(bias, {at::DimVector(bias.sizes())}) : Tensor();
+}
+
 /// The weights of one call, all in one layout.
 template <std::size_t count>
 class Weights {
@@ -67,7 +71,7 @@ Tensors linear_forward(Call& call) {
   call.run([&](Context& context) {
     const Weights<1> weights(call, context, {weight});
     const Frame out = rows_of(y);
-    return linear(context, {call.input(x, rows_of(x)), weights[0], call.float_input(bias)},
+    return linear(context, {call.input(x, rows_of(x)), weights[0], bias_of(call, bias)},
                   call.activation_along(weight.size(0)),
                   {Call::output(y, out), Call::output(z, out)});
   });
@@ -100,7 +104,7 @@ Tensors gated_forward(Call& call) {
     const Frame out = rows_of(y);
     return gated_linear(context,
                         {call.input(x, rows_of(x)), weights[0], weights[1],
-                         call.float_input(gate_bias), call.float_input(up_bias)},
+                         bias_of(call, gate_bias), bias_of(call, up_bias)},
                         call.activation_along(gate_weight.size(0)),
                         {Call::output(y, out), Call::output(gate, out), Call::output(up, out)});
   });

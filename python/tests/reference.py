@@ -21,7 +21,9 @@ def apply(act, x, dim=None):
         if not torch.is_tensor(value):
             return torch.tensor(value, dtype=x.dtype)
         if value.ndim == 1:
-            value = value.view([-1] + [1] * (x.ndim - 1 - (act.dim if dim is None else dim) % x.ndim))
+            value = value.view(
+                [-1] + [1] * (x.ndim - 1 - (act.dim if dim is None else dim) % x.ndim)
+            )
         return value.double()
 
     if isinstance(act, lt.Sigmoid):

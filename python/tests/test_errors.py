@@ -17,7 +17,9 @@ def test_float64(op):
 def test_a_second_derivative(op):
     args = sample(op)
     (dx,) = torch.autograd.grad(call(op, args, lt.Swish()).sum(), args[0], create_graph=True)
-    with pytest.raises(RuntimeError, match=f"derivative for lull::{op}_backward is not implemented"):
+    with pytest.raises(
+        RuntimeError, match=f"derivative for lull::{op}_backward is not implemented"
+    ):
         (dx.square().sum() + args[0].sum()).backward()
 
 
@@ -53,8 +55,8 @@ ONES = torch.ones
         (lambda: lt.Hesitation(phase="randm"), "phase: expected a number"),
         (lambda: lt.Hesitation(phase=ONES(3, requires_grad=True)), "needs no gradient"),
         (lambda: lt.Activation("nothing")(X), "no kernel activate.forward.nothing"),
-        (lambda: lt.linear(X, ONES(5, 4)), r"expected the shape|got \["),
-        (lambda: lt.linear(X, ONES(3)), r"a weight \[out, in\]"),
+        (lambda: lt.linear(X, ONES(5, 4)), "weight: expected .* with in = 3"),
+        (lambda: lt.linear(X, ONES(2, 2, 3)), r"a weight \[out, in\]"),
         (lambda: lt.linear(X, ONES(4, 3), ONES(2, 2)), r"bias: expected the shape \[4\]"),
         (lambda: lt.linear(X, ONES(4, 3, device="meta")), "expected all tensors on cpu"),
         (lambda: lt.linear(X, ONES(4, 3), act=lt.Swish(ONES(4, 1))), "one for each of the"),

@@ -36,7 +36,11 @@ def assert_same_training(model, fused, *inputs):
 class Block(nn.Module):
     def __init__(self):
         super().__init__()
-        self.norm, self.gate, self.up = nn.LayerNorm(8), nn.Linear(8, 8), nn.Linear(8, 8, bias=False)
+        self.norm, self.gate, self.up = (
+            nn.LayerNorm(8),
+            nn.Linear(8, 8),
+            nn.Linear(8, 8, bias=False),
+        )
         self.act = nn.SiLU()
 
 
@@ -148,7 +152,15 @@ def random_block(dice, depth, in_loop=False):
             head = dice.choice(["if next(coins):", "if next(coins):", "for _ in range(2):"])
             body = random_block(dice, depth - 1, in_loop or head.startswith("for"))
             options += [[head, *("    " + line for line in body)]] * 2
-            options.append(["if next(coins):", f"    {a} = {layer}({b})", "else:", f"    {a} = {c}", f"{b} = self.act({a})"])
+            options.append(
+                [
+                    "if next(coins):",
+                    f"    {a} = {layer}({b})",
+                    "else:",
+                    f"    {a} = {c}",
+                    f"{b} = self.act({a})",
+                ]
+            )
         if in_loop:
             options.append(["if next(coins):", "    " + dice.choice(["break", "continue"])])
         lines += dice.choice(options)
@@ -168,24 +180,41 @@ def test_random_programs_keep_their_results(tmp_path):
         for _ in range(4):
             x, coins = torch.randn(3, 8), dice.choices([False, True], k=200)
             expected = model(x, iter(coins))
-            torch.testing.assert_close(fused(x, iter(coins)), expected, rtol=1e-3, atol=1e-4, msg=text)
+            torch.testing.assert_close(
+                fused(x, iter(coins)), expected, rtol=1e-3, atol=1e-4, msg=text
+            )
     assert fused_count > 100
 
 
 def stack():
     return nn.Sequential(
         *(nn.Linear(8, 8), nn.SiLU(inplace=True), nn.RMSNorm(8), lt.Hesitation(learnable(8))),
-        *(nn.BatchNorm1d(8), lt.Swish(learnable(8), dim=1), nn.GroupNorm(2, 8), lt.Snake(), Llama()),
+        *(
+            nn.BatchNorm1d(8),
+            lt.Swish(learnable(8), dim=1),
+            nn.GroupNorm(2, 8),
+            lt.Snake(),
+            Llama(),
+        ),
     )
 
 
 def test_it_says_what_it_fused(capsys):
     fused, report = fused_copy(stack(), capsys)
-    assert report.splitlines()[:2] == ["Lull fused 5 places.", "  model (Sequential): SiLU after 0 (Linear)"]
+    assert report.splitlines()[:2] == [
+        "Lull fused 5 places.",
+        "  model (Sequential): SiLU after 0 (Linear)",
+    ]
     assert "  8 (Llama): act after gate, times up" in report
     assert "FusedLlama" in repr(fused)
     assert fused_copy(fused, capsys)[1] == report
-    assert lull_calls(fused, torch.randn(4, 8, 8)) == ["linear", "rms_norm", "batch_norm", "group_norm", "gated_linear"]
+    assert lull_calls(fused, torch.randn(4, 8, 8)) == [
+        "linear",
+        "rms_norm",
+        "batch_norm",
+        "group_norm",
+        "gated_linear",
+    ]
 
 
 def test_state_dicts_copies_and_pickles(capsys):
@@ -197,28 +226,40 @@ def test_state_dicts_copies_and_pickles(capsys):
     other.load_state_dict(fused.state_dict())
     file = io.BytesIO()
     torch.save(fused, file)
-    for clone in copy.deepcopy(fused), pickle.loads(pickle.dumps(fused)), torch.load(io.BytesIO(file.getvalue()), weights_only=False):
+    for clone in (
+        copy.deepcopy(fused),
+        pickle.loads(pickle.dumps(fused)),
+        torch.load(io.BytesIO(file.getvalue()), weights_only=False),
+    ):
         assert_same_training(copy.deepcopy(other), clone, x)
         assert len(lull_calls(clone, x)) == 5
 
 
-@pytest.mark.parametrize("options", [{}, {"momentum": None}, {"track_running_stats": False}, {"affine": False}])
+@pytest.mark.parametrize(
+    "options", [{}, {"momentum": None}, {"track_running_stats": False}, {"affine": False}]
+)
 def test_batch_norm_keeps_its_books(options, capsys):
     model = nn.Sequential(nn.Conv2d(3, 4, 1, bias=False), nn.BatchNorm2d(4, **options), nn.SiLU())
     fused, _ = fused_copy(model, capsys)
     for training in True, True, False:
-        assert_same_training(model.train(training), fused.train(training), torch.randn(2, 3, 5, 5) + 1)
+        assert_same_training(
+            model.train(training), fused.train(training), torch.randn(2, 3, 5, 5) + 1
+        )
 
 
 def test_a_parameter_on_another_axis_is_not_taken_for_the_channels(capsys):
-    model = nn.Sequential(nn.GroupNorm(2, 8), lt.Swish(learnable(8)), nn.LayerNorm((8, 8)), lt.Swish(learnable(8)))
+    model = nn.Sequential(
+        nn.GroupNorm(2, 8), lt.Swish(learnable(8)), nn.LayerNorm((8, 8)), lt.Swish(learnable(8))
+    )
     assert_same_training(model, fused_copy(model, capsys)[0], torch.randn(2, 8, 8))
 
 
 def test_later_changes_to_the_model_are_followed(capsys):
     x, seen = torch.randn(5, 8), []
     changes = [
-        lambda model: model.gate.register_forward_hook(lambda *given: seen.append(1) or 2 * given[2]),
+        lambda model: model.gate.register_forward_hook(
+            lambda *given: seen.append(1) or 2 * given[2]
+        ),
         lambda model: setattr(model, "act", nn.Tanh()),
         lambda model: setattr(model, "up", nn.Identity()),
         lambda model: nn.utils.parametrizations.weight_norm(model.gate),

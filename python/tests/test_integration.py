@@ -77,7 +77,9 @@ def test_compile_with_any_batch():
     for batch in 3, 5:
         x = torch.randn(batch, CHANNELS, 4, CHANNELS)
         with torch._dynamo.config.patch(error_on_recompile=batch == 5):
-            torch.testing.assert_close(step(compiled, model, x), step(twin, twin, x), rtol=1e-4, atol=1e-4)
+            torch.testing.assert_close(
+                step(compiled, model, x), step(twin, twin, x), rtol=1e-4, atol=1e-4
+            )
     with torch.inference_mode():
         torch.testing.assert_close(compiled.eval()(x), twin.eval()(x), rtol=1e-4, atol=1e-4)
 
@@ -93,12 +95,16 @@ def test_compiled_random_sleep_follows_the_seed():
 
     (y, slope), (again, _), (other, _) = run(1), run(1), run(2)
     assert torch.equal(y, again) and not torch.equal(y, other)
-    torch.testing.assert_close(slope, (run(1, 5e-3)[0] - run(1, -5e-3)[0]) / 1e-2, rtol=0, atol=2e-3)
+    torch.testing.assert_close(
+        slope, (run(1, 5e-3)[0] - run(1, -5e-3)[0]) / 1e-2, rtol=0, atol=2e-3
+    )
 
 
 def test_the_compiler_sees_the_fusions():
     graphs = []
-    compiled = torch.compile(everything(), fullgraph=True, backend=lambda g, _: graphs.append(g) or g)
+    compiled = torch.compile(
+        everything(), fullgraph=True, backend=lambda g, _: graphs.append(g) or g
+    )
     compiled(torch.randn(3, CHANNELS, 4, CHANNELS))
     assert all(f"lull.{op}.default" in graphs[0].code for op in OPERATIONS)
 

@@ -1,5 +1,7 @@
 """However a weight is updated, inference uses its new values."""
 
+import ctypes
+
 import lull.torch as lt
 import pytest
 import torch
@@ -58,7 +60,12 @@ def test_after_an_update(update):
 
 @pytest.mark.parametrize(
     "alias_of",
-    [torch.Tensor.numpy, torch.from_dlpack, lambda w: torch.from_numpy(w.numpy()), lambda w: w.view(-1)],
+    [
+        torch.Tensor.numpy,
+        torch.from_dlpack,
+        lambda w: torch.from_numpy(w.numpy()),
+        lambda w: w.view(-1),
+    ],
 )
 @pytest.mark.parametrize("is_parameter", [False, True])
 def test_after_a_write_through_an_older_alias(alias_of, is_parameter):
@@ -71,8 +78,6 @@ def test_after_a_write_through_an_older_alias(alias_of, is_parameter):
 
 def test_a_copy_is_kept_unless_that_is_turned_off():
     """Only a write behind PyTorch's back can tell."""
-    import ctypes
-
     for enabled in False, True:
         lt.keep_packed_weights(enabled)
         weight = nn.Parameter(torch.randn(32, 32))

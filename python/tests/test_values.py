@@ -28,7 +28,9 @@ ACTIVATIONS = {
     "snake": lambda: lt.Snake(learnable(CHANNELS), 2.0),
     "sigmoid": lambda: lt.Sigmoid(),
     "built chain": lambda: lt.Chain(lt.Hesitation(learnable(CHANNELS), 0.5), lt.Swish(learnable())),
-    "other chain": lambda: lt.Chain(lt.Chain(lt.Swish(), lt.Sigmoid()), lt.Snake(learnable(CHANNELS))),
+    "other chain": lambda: lt.Chain(
+        lt.Chain(lt.Swish(), lt.Sigmoid()), lt.Snake(learnable(CHANNELS))
+    ),
 }
 
 
@@ -81,9 +83,15 @@ def restrided(tensor, dice):
     """The same values, with the dimensions in any order in memory, and with gaps."""
     order = dice.sample(range(tensor.ndim), tensor.ndim)
     steps = [dice.choice([1, 1, 1, 2]) for _ in order]
-    room = [size * step + dice.choice([0, 0, 3]) for size, step in zip(tensor.shape, steps, strict=True)]
-    memory = torch.empty_permuted(room, order, dtype=tensor.dtype, device=tensor.device).fill_(torch.nan)
-    view = memory[tuple(slice(0, n * step, step) for n, step in zip(tensor.shape, steps, strict=True))]
+    room = [
+        size * step + dice.choice([0, 0, 3]) for size, step in zip(tensor.shape, steps, strict=True)
+    ]
+    memory = torch.empty_permuted(room, order, dtype=tensor.dtype, device=tensor.device).fill_(
+        torch.nan
+    )
+    view = memory[
+        tuple(slice(0, n * step, step) for n, step in zip(tensor.shape, steps, strict=True))
+    ]
     view.copy_(tensor.detach())
     if dice.random() < 0.15:
         view = view.narrow(dice.randrange(view.ndim), 0, 1).expand(tensor.shape)
@@ -110,7 +118,9 @@ def test_channels_last_stays_channels_last(op):
     assert y.is_contiguous(memory_format=torch.channels_last)
 
 
-@pytest.mark.parametrize("shape", [(), (1,), (6, 1, 1), (1, 6, 1, 1), (3, 1, 1, 1), (5, 6), (3, 6, 5, 6)])
+@pytest.mark.parametrize(
+    "shape", [(), (1,), (6, 1, 1), (1, 6, 1, 1), (3, 1, 1, 1), (5, 6), (3, 6, 5, 6)]
+)
 def test_parameters_broadcast(shape):
     x = sample("activate")[0].detach().contiguous(memory_format=torch.channels_last)
     assert_right("activate", [x.requires_grad_()], lt.Hesitation(learnable(*shape), learnable(6)))
@@ -145,7 +155,9 @@ def test_any_rank(shape):
 def test_gate_broadcasts_and_promotes():
     a, b = torch.randn(4, 1), torch.randn(4, 3)
     for first, second in (a, b), (b, a), (b.bfloat16(), b):
-        torch.testing.assert_close(lt.gate(first, second, act=lt.Swish()), F.silu(first.float()) * second)
+        torch.testing.assert_close(
+            lt.gate(first, second, act=lt.Swish()), F.silu(first.float()) * second
+        )
 
 
 @pytest.mark.parametrize("dtype", TOLERANCE)

@@ -14,7 +14,8 @@ _ops = torch.ops.lull
 
 def _split(op: str, act: Act) -> tuple[Activation, list[Activation]]:
     """The activation that `op` can fuse, and those that have to follow it."""
-    first, rest = as_activation(act), list[Activation]()
+    first = as_activation(act)
+    rest: list[Activation] = []
     while parts := first.split(op):
         first, rest = parts[0], [parts[1], *rest]
     return first, rest
@@ -41,6 +42,10 @@ def gate(a: Tensor, b: Tensor, *, act: Act = None) -> Tensor:
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, act: Act = None) -> Tensor:
     """act(input @ weight.T + bias)"""
+    if weight.ndim == 1:
+        return linear(input, weight[None], bias, act=act).squeeze(-1)
+    if bias is not None and bias.ndim == 0:
+        bias = bias.expand(len(weight))
     first, rest = _split("linear", act)
     return _finish(_ops.linear.default(input, weight, bias, *first.arguments()), rest)
 
@@ -118,6 +123,19 @@ def group_norm(
     return _finish(y, rest, channels=1)
 
 
+def _update(average: Tensor | None, measured: Tensor, momentum: float, name: str) -> None:
+    if average is None:
+        return
+    if average.shape != measured.shape:
+        raise ValueError(
+            f"{name}: expected the shape {list(measured.shape)}, got {list(average.shape)}"
+        )
+    # As in PyTorch, this does not upset a graph that has saved the average.
+    average.data.lerp_(
+        measured if measured.dtype == average.dtype else measured.to(average.dtype), momentum
+    )
+
+
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -130,21 +148,20 @@ def batch_norm(
     *,
     act: Act = None,
 ) -> Tensor:
+    if input.shape == (0,):  # PyTorch takes it for an image without channels
+        return input.clone()
     if training and input.ndim > 1 and input.numel() == input.shape[1] > 0:
         raise ValueError(
             f"input: expected more than 1 value per channel in training, got {list(input.shape)}"
         )
     first, rest = _split("batch_norm", act)
-    running = running_mean, running_var
-    given = (None, None) if training else running
+    given = (None, None) if training else (running_mean, running_var)
     y, *measured = _ops.batch_norm.default(
         input, weight, bias, training, eps, *given, *first.arguments()
     )
     if training and input.numel() > 0:
-        for average, moment in zip(running, measured, strict=True):
-            if average is not None:
-                # As in PyTorch, this does not upset a graph that has saved the average.
-                average.data.lerp_(moment.to(average.dtype), momentum)
+        _update(running_mean, measured[0], momentum, "running_mean")
+        _update(running_var, measured[1], momentum, "running_var")
     return _finish(y, rest, channels=1)
 
 
