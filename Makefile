@@ -7,7 +7,7 @@ CMAKE := "$(TOOLS)/cmake"
 BUILD := $(CMAKE) --build --parallel $(JOBS) --preset
 PYTHON := PYTHONPATH="$(CURDIR)/build/python" .deps/peers/bin/python
 
-.PHONY: build test test-target test-torch torch runner quickstart bench smollm2 cuda-bundle lint configure library clean
+.PHONY: build test test-target test-torch torch runner quickstart bench bench-torch study smollm2 cuda-bundle lint configure library clean
 .NOTPARALLEL:
 
 build: configure  ## Build the command, build/bin/lull
@@ -44,6 +44,16 @@ bench: configure  ## Compare with every peer. ARGS goes to lull-bench: try ARGS=
 	scripts/setup peers
 	$(BUILD) bench
 	build/bin/lull-bench --python .deps/peers/bin/python $(ARGS)
+
+bench-torch: torch  ## Time whole models, and each row through Python beside C++
+	scripts/setup peers
+	$(BUILD) bench
+	$(PYTHON) bench/models.py
+	PYTHONPATH="$(CURDIR)/build/python" build/bin/lull-bench --python .deps/peers/bin/python --binding
+
+study: torch  ## Train with Hesitation and without it
+	scripts/setup peers
+	$(PYTHON) examples/hesitation/study.py --out build/study
 
 smollm2: library  ## Run a real SmolLM2 layer on Lull and on PyTorch
 	scripts/setup peers

@@ -93,8 +93,10 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
         from .binding import through_python
 
         calls = [through_python(operation, given) for _ in range(request["copies"])]
-        # Random sleep draws other phases here.
-        if not draws and (wrong := difference(calls[0](), expected, request["tolerance"])):
+        # Random sleep draws other phases here, and the row's saved pre-activations are made up.
+        is_comparable = not draws and not ("saved" in given and "linear" in operation.op)
+        visible = {name: x for name, x in expected.items() if not name.startswith("saved")}
+        if is_comparable and (wrong := difference(calls[0](), visible, request["tolerance"])):
             raise RuntimeError(f"lull.torch gives another {wrong}")
         return {"lull.torch": timer(calls)}
     if operation.op in NORMS and operation.phase == "backward":

@@ -41,6 +41,8 @@ def forward(operation: Operation, given: Values) -> Callable[[], Value]:
 
 
 def through_python(operation: Operation, given: Values) -> Call:
+    if operation.op == "linear":
+        given = {"bias": torch.zeros(len(given["weight"]))} | given
     names = [name for name in ("x", "up", "weight", "weight_up", "bias") if name in given]
     names += list(operation.learnt)
     given = given | {name: torch.nn.Parameter(given[name].clone()) for name in names}
@@ -55,6 +57,10 @@ def through_python(operation: Operation, given: Values) -> Call:
     y, inputs = run(), [given[name] for name in names]
     dy = given["dy"].movedim(-1, 1) if operation.is_transposed else given["dy"]
     labels = ["d" + name for name in names]
-    return lambda: dict(
-        zip(labels, torch.autograd.grad(y, inputs, dy, retain_graph=True), strict=True)
-    )
+
+    def gradients() -> Values:
+        found = torch.autograd.grad(y, inputs, dy, retain_graph=True)
+        dx = found[0].movedim(1, -1) if operation.is_transposed else found[0]
+        return dict(zip(labels, (dx, *found[1:]), strict=True))
+
+    return gradients

@@ -1,10 +1,14 @@
 #include "call.h"
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/TensorUtils.h>
-#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_permuted.h>
 #include <c10/util/accumulate.h>
 
+#include <numeric>
+
 #include "contexts.h"
+#include "result_pool.h"
 
 namespace lull::pytorch {
 namespace {
@@ -32,6 +36,12 @@ Frame as_matrix(const at::Tensor& tensor, std::int64_t axis) {
   axis = std::max<std::int64_t>(axis, 0);
   return {
       {c10::multiply_integers(sizes.slice(0, axis)), c10::multiply_integers(sizes.slice(axis))}};
+}
+
+at::DimVector natural_order(std::size_t rank) {
+  at::DimVector order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
 }
 
 void succeed(const Status& status) {
@@ -78,8 +88,16 @@ bool Call::is_wanted(std::size_t input) const {
   return arguments_[signature_.wanted()].toListRef().at(input).toBool() && inputs_[input].defined();
 }
 
+at::Tensor Call::gradient(int operand, at::IntArrayRef order) {
+  const at::Tensor& like = inputs_[operand];
+  if (is_wanted(operand))
+    gradients_[operand] = allocate(like.sym_sizes(), like.scalar_type(), order);
+  return gradients_[operand];
+}
+
 at::Tensor Call::float_gradient(int operand) {
-  return gradient(operand, [&] { return new_floats(inputs_[operand].sym_sizes()); });
+  if (is_wanted(operand)) gradients_[operand] = allocate(inputs_[operand].sym_sizes(), at::kFloat);
+  return gradients_[operand];
 }
 
 Tensors Call::gradients() const {
@@ -88,8 +106,21 @@ Tensors Call::gradients() const {
   return wanted;
 }
 
-at::Tensor Call::new_floats(c10::SymIntArrayRef shape) const {
-  return at::empty_symint(shape, at::dtype(at::kFloat).device(device_));
+at::Tensor Call::allocate(c10::SymIntArrayRef shape, at::ScalarType type,
+                          at::IntArrayRef order) const {
+  const at::DimVector natural = natural_order(shape.size());
+  const at::IntArrayRef axes = order.empty() ? natural : order;
+  if (!device_.is_cpu())
+    return at::empty_permuted_symint(shape, axes, at::dtype(type).device(device_));
+
+  const at::IntArrayRef sizes = C10_AS_INTARRAYREF_SLOW(shape);
+  at::DimVector strides(sizes.size());
+  std::int64_t stride = 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
+    strides[*axis] = std::exchange(stride, stride * std::max<std::int64_t>(sizes[*axis], 1));
+  return at::detail::empty_strided_generic(sizes, strides,
+                                           allocator_for(stride * at::elementSize(type)),
+                                           c10::DispatchKeySet(c10::DispatchKey::CPU), type);
 }
 
 Context& Call::context() const { return context_for(device_, draws()); }

@@ -39,6 +39,9 @@ struct Frame {
 /// The dimensions from `axis` on as columns, and the others as rows.
 Frame as_matrix(const at::Tensor& tensor, std::int64_t axis);
 
+/// 0, 1, 2 and so on.
+at::DimVector natural_order(std::size_t rank);
+
 /// Throws the message of a call that failed.
 void succeed(const Status& status);
 
@@ -67,18 +70,16 @@ class Call {
   /// Undefined if the forward pass saved fewer.
   [[nodiscard]] at::Tensor saved(std::size_t index) const;
 
-  /// The gradient of an operand, from `allocate()` if it is wanted.
-  template <class Allocate>
-  at::Tensor gradient(int operand, const Allocate& allocate) {
-    if (is_wanted(operand)) gradients_[operand] = allocate();
-    return gradients_[operand];
-  }
+  /// The gradient of an operand, in that order in memory. Undefined unless it is wanted.
+  at::Tensor gradient(int operand, at::IntArrayRef order = {});
   /// The same for an operand that Lull takes in f32. Autograd converts it back.
   at::Tensor float_gradient(int operand);
   /// The wanted ones, with the parameters' last.
   [[nodiscard]] Tensors gradients() const;
 
-  [[nodiscard]] at::Tensor new_floats(c10::SymIntArrayRef shape) const;
+  /// A dense result, with its dimensions in that order in memory.
+  [[nodiscard]] at::Tensor allocate(c10::SymIntArrayRef shape, at::ScalarType type,
+                                    at::IntArrayRef order = {}) const;
 
   /// Calls body(context) and throws what it reports, unless only the results' shapes are asked for.
   template <class Body>

@@ -1,9 +1,4 @@
 // activate and gate. Their parameters broadcast against the input, as in any PyTorch expression.
-#include <ATen/ops/empty_like.h>
-#include <c10/util/accumulate.h>
-
-#include <numeric>
-
 #include "operation.h"
 
 namespace lull::pytorch {
@@ -24,22 +19,29 @@ class Elements {
         axis_ = axis;
       }
     }
+    // Results keep x's order in memory, unless phases or parameters go by an element's index.
+    const c10::SymIntArrayRef strides = x.sym_strides();
+    if (is_row_major_ || std::ranges::count(strides, c10::SymInt(0)) > 0 ||
+        std::is_sorted(strides.begin(), strides.end(), std::greater()))
+      return;
+    order_ = natural_order(x.dim());
+    std::ranges::stable_sort(
+        order_, [&](std::int64_t a, std::int64_t b) { return strides[a] > strides[b]; });
   }
 
-  /// With x's order in memory, unless phases or parameters go by an element's index.
   [[nodiscard]] at::Tensor allocate() const {
-    return at::empty_like(
-        x_, {}, is_row_major_ ? at::MemoryFormat::Contiguous : at::MemoryFormat::Preserve);
+    return call_.allocate(x_.sym_sizes(), x_.scalar_type(), order_);
   }
+  [[nodiscard]] at::Tensor gradient(int operand) const { return call_.gradient(operand, order_); }
 
   /// The frame of the call's tensors, and the activation.
-  std::pair<Frame, ActivationView> settle(const at::Tensor& allocated) {
+  std::pair<Frame, ActivationView> settle() {
     if (is_row_major_ && axis_) {
       return {{at::DimVector(x_.sizes())}, call_.activation([](const at::Tensor& values) {
                 return Frame{at::DimVector(values.sizes())};
               })};
     }
-    const Frame frame = around_axis(allocated);
+    const Frame frame = around_axis();
     return {frame, call_.activation([&](const at::Tensor& values) {
               return frame.shape.size() == 2 ? Frame{{values.numel()}} : Frame{{values.numel(), 1}};
             })};
@@ -47,15 +49,9 @@ class Elements {
 
  private:
   /// [outer, channel, inner] in the order of memory, without an inner size of 1.
-  [[nodiscard]] Frame around_axis(const at::Tensor& allocated) const {
-    at::DimVector order(x_.dim());
-    std::iota(order.begin(), order.end(), 0);
-    const bool is_permuted = !allocated.is_contiguous();
-    if (is_permuted)
-      std::ranges::stable_sort(order, std::greater(),
-                               [&](std::int64_t axis) { return allocated.stride(axis); });
-
-    Frame frame{{1, 1, 1}, is_permuted ? order : at::DimVector()};
+  [[nodiscard]] Frame around_axis() const {
+    const at::DimVector order = order_.empty() ? natural_order(x_.dim()) : order_;
+    Frame frame{{1, 1, 1}, order_};
     for (std::size_t part = 0; const std::int64_t axis : order) {
       if (part == 1 || axis == axis_.value_or(order.back())) ++part;
       frame.shape[part] *= x_.size(axis);
@@ -67,6 +63,7 @@ class Elements {
   Call& call_;
   const at::Tensor& x_;
   bool is_row_major_;
+  at::DimVector order_;
   std::optional<std::int64_t> axis_;  // along which parameters vary
 };
 
@@ -80,7 +77,7 @@ Tensors activate_forward(Call& call) {
   Elements elements(call, x);
   const at::Tensor y = elements.allocate();
   call.run([&](Context& context) {
-    const auto [frame, act] = elements.settle(y);
+    const auto [frame, act] = elements.settle();
     return activate(context, {call.input(x, frame)}, act, {Call::output(y, frame)});
   });
   return {y};
@@ -89,9 +86,9 @@ Tensors activate_forward(Call& call) {
 void activate_gradients(Call& call) {
   const auto [x] = call.operands<1>();
   Elements elements(call, x);
-  const at::Tensor dx = call.gradient(0, [&] { return elements.allocate(); });
+  const at::Tensor dx = elements.gradient(0);
   call.run([&](Context& context) {
-    const auto [frame, act] = elements.settle(dx.defined() ? dx : elements.allocate());
+    const auto [frame, act] = elements.settle();
     return activate_backward(context, {call.input(x, frame), call.input(call.dy(), frame)}, act,
                              {Call::output(dx, frame)});
   });
@@ -103,7 +100,7 @@ Tensors gate_forward(Call& call) {
   Elements elements(call, a);
   const at::Tensor y = elements.allocate();
   call.run([&](Context& context) {
-    const auto [frame, act] = elements.settle(y);
+    const auto [frame, act] = elements.settle();
     return gate(context, {call.input(a, frame), call.input(b, frame)}, act,
                 {Call::output(y, frame)});
   });
@@ -114,10 +111,10 @@ void gate_gradients(Call& call) {
   const auto [a, b] = call.operands<2>();
   require_alike(a, b);
   Elements elements(call, a);
-  const at::Tensor da = call.gradient(0, [&] { return elements.allocate(); });
-  const at::Tensor db = call.gradient(1, [&] { return elements.allocate(); });
+  const at::Tensor da = elements.gradient(0);
+  const at::Tensor db = elements.gradient(1);
   call.run([&](Context& context) {
-    const auto [frame, act] = elements.settle(da.defined() ? da : elements.allocate());
+    const auto [frame, act] = elements.settle();
     return gate_backward(context,
                          {call.input(a, frame), call.input(b, frame), call.input(call.dy(), frame)},
                          act, {Call::output(da, frame), Call::output(db, frame)});

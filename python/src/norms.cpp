@@ -1,7 +1,4 @@
-#include <ATen/ops/empty_permuted.h>
 #include <c10/util/accumulate.h>
-
-#include <numeric>
 
 #include "operation.h"
 
@@ -15,8 +12,7 @@ class Normalized {
  public:
   /// The first option is the number of dimensions in a row, or of groups.
   Normalized(Call& call, Norm norm)
-      : call_(call), norm_(norm), x_(call.operands<1>()[0]), order_(x_.dim()) {
-    std::iota(order_.begin(), order_.end(), 0);
+      : call_(call), norm_(norm), x_(call.operands<1>()[0]), order_(natural_order(x_.dim())) {
     if (norm != Norm::softmax) {
       const auto [x, weight, bias] = call.operands<3>();
       weight_ = weight;
@@ -43,16 +39,18 @@ class Normalized {
 
   /// Like x, and channels last if x is.
   [[nodiscard]] at::Tensor allocate() const {
-    return at::empty_permuted_symint(x_.sym_sizes(), order_, x_.options());
+    return call_.allocate(x_.sym_sizes(), x_.scalar_type(), order_);
   }
+  [[nodiscard]] at::Tensor gradient() const { return call_.gradient(0, order_); }
 
   /// Room for a mean or the like, if the call saves them.
   [[nodiscard]] at::Tensor new_statistic() const {
     if (!call_.saves()) return {};
-    if (norm_ == Norm::batch) return call_.new_floats(channels_);
+    if (norm_ == Norm::batch) return call_.allocate(channels_, at::kFloat);
     if (norm_ == Norm::group)
-      return call_.new_floats({x_.sym_size(0), std::max<std::int64_t>(call_.option(0).toInt(), 0)});
-    return call_.new_floats(x_.sym_sizes().slice(0, x_.dim() - channels_.size()));
+      return call_.allocate({x_.sym_size(0), std::max<std::int64_t>(call_.option(0).toInt(), 0)},
+                            at::kFloat);
+    return call_.allocate(x_.sym_sizes().slice(0, x_.dim() - channels_.size()), at::kFloat);
   }
 
   // The rest is for the body of a call.
@@ -105,7 +103,7 @@ Tensors forward_pass(Call& call, Norm norm, const Body& body) {
 template <class Body>
 void backward_pass(Call& call, Norm norm, const Body& body) {
   Normalized in(call, norm);
-  const at::Tensor dx = call.gradient(0, [&] { return in.allocate(); });
+  const at::Tensor dx = in.gradient();
   const at::Tensor dweight = norm == Norm::softmax ? at::Tensor() : call.float_gradient(1);
   const at::Tensor dbias = norm == Norm::softmax ? at::Tensor() : call.float_gradient(2);
   call.run([&](Context& context) {
@@ -185,7 +183,8 @@ Tensors batch_forward(Call& call) {
   const bool training = call.option(0).toBool();
   const at::Tensor x = call.operands<1>()[0];
   const c10::SymInt measured = training && x.dim() > 1 ? x.sym_size(1) : 0;
-  const std::array moments{call.new_floats({measured}), call.new_floats({measured})};
+  const std::array moments{call.allocate({measured}, at::kFloat),
+                           call.allocate({measured}, at::kFloat)};
   const auto running = [&](int which) {
     if (training) return Call::float_output(moments[which].zero_());
     return call.float_input(call.option(2 + which).toOptional<at::Tensor>().value_or(at::Tensor()));

@@ -6,6 +6,7 @@
 
 #include "operation.h"
 #include "packed_weights.h"
+#include "result_pool.h"
 
 namespace lull::pytorch {
 namespace {
@@ -193,7 +194,10 @@ TORCH_LIBRARY(lull, library) {
   for (const auto& family : {elementwise_operations(), product_operations(), norm_operations()}) {
     for (const Operation& operation : family) add(library, operation);
   }
-  library.def("set_packing(bool is_on) -> ()", set_packing);
+  library.def("set_caching(bool is_on) -> ()", [](bool is_on) {
+    set_packing(is_on);
+    set_pooling(is_on);
+  });
 }
 
 }  // namespace lull::pytorch

@@ -1,5 +1,3 @@
-#include <ATen/ops/empty.h>
-
 #include "operation.h"
 #include "packed_weights.h"
 
@@ -8,18 +6,13 @@ namespace {
 
 Frame rows_of(const at::Tensor& tensor) { return as_matrix(tensor, tensor.dim() - 1); }
 
-/// A dense tensor like `like`.
-auto dense_like(const at::Tensor& like) {
-  return [&like] { return at::empty_symint(like.sym_sizes(), like.options()); };
-}
-
-at::Tensor new_result(const at::Tensor& x, const at::Tensor& weight) {
+at::Tensor new_result(const Call& call, const at::Tensor& x, const at::Tensor& weight) {
   TORCH_CHECK_VALUE(x.dim() > 0 && weight.dim() == 2,
                     "lull: expected an input [..., in] and a weight [out, in], got ", x.sym_sizes(),
                     " and ", weight.sym_sizes());
   c10::SymDimVector sizes(x.sym_sizes());
   sizes.back() = weight.sym_size(0);
-  return at::empty_symint(sizes, x.options());
+  return call.allocate(sizes, x.scalar_type());
 }
 
 Tensor bias_of(Call& call, const at::Tensor& bias) {
@@ -66,8 +59,9 @@ class Weights {
 
 Tensors linear_forward(Call& call) {
   const auto [x, weight, bias] = call.operands<3>();
-  const at::Tensor y = new_result(x, weight);
-  const at::Tensor z = call.saves() && !call.is_identity() ? new_result(x, weight) : at::Tensor();
+  const at::Tensor y = new_result(call, x, weight);
+  const at::Tensor z =
+      call.saves() && !call.is_identity() ? new_result(call, x, weight) : at::Tensor();
   call.run([&](Context& context) {
     const Weights<1> weights(call, context, {weight});
     const Frame out = rows_of(y);
@@ -80,8 +74,8 @@ Tensors linear_forward(Call& call) {
 
 void linear_gradients(Call& call) {
   const auto [x, weight] = call.operands<2>();
-  const at::Tensor dx = call.gradient(0, dense_like(x));
-  const at::Tensor dweight = call.gradient(1, dense_like(weight));
+  const at::Tensor dx = call.gradient(0);
+  const at::Tensor dweight = call.gradient(1);
   const at::Tensor dbias = call.float_gradient(2);
   call.run([&](Context& context) {
     const Weights<1> weights(call, {weight}, /*may_transpose=*/!dweight.defined());
@@ -96,9 +90,9 @@ void linear_gradients(Call& call) {
 
 Tensors gated_forward(Call& call) {
   const auto [x, gate_weight, up_weight, gate_bias, up_bias] = call.operands<5>();
-  const at::Tensor y = new_result(x, gate_weight);
-  const at::Tensor gate = call.saves() ? new_result(x, gate_weight) : at::Tensor();
-  const at::Tensor up = call.saves() ? new_result(x, gate_weight) : at::Tensor();
+  const at::Tensor y = new_result(call, x, gate_weight);
+  const at::Tensor gate = call.saves() ? new_result(call, x, gate_weight) : at::Tensor();
+  const at::Tensor up = call.saves() ? new_result(call, x, gate_weight) : at::Tensor();
   call.run([&](Context& context) {
     const Weights<2> weights(call, context, {gate_weight, up_weight});
     const Frame out = rows_of(y);
@@ -113,9 +107,9 @@ Tensors gated_forward(Call& call) {
 
 void gated_gradients(Call& call) {
   const auto [x, gate_weight, up_weight] = call.operands<3>();
-  const at::Tensor dx = call.gradient(0, dense_like(x));
-  const at::Tensor dgate = call.gradient(1, dense_like(gate_weight));
-  const at::Tensor dup = call.gradient(2, dense_like(up_weight));
+  const at::Tensor dx = call.gradient(0);
+  const at::Tensor dgate = call.gradient(1);
+  const at::Tensor dup = call.gradient(2);
   const at::Tensor dgate_bias = call.float_gradient(3), dup_bias = call.float_gradient(4);
   call.run([&](Context& context) {
     const Weights<2> weights(call, {gate_weight, up_weight},

@@ -65,7 +65,7 @@ class SharedActivation(Block):
         elif self.training:
             h = self.up(h)
         h = self.act(h)
-        return h
+        return x + h
 
 
 class Residual(Block):

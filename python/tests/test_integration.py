@@ -198,3 +198,14 @@ def test_a_norm_saves_about_half_of_what_eager_does(op):
     ours = saved_bytes(lambda: getattr(lt, op)(x, *args, weight, **options, act=lt.Swish()))
     eager = saved_bytes(lambda: F.silu(getattr(F, op)(x, *args, weight, **options)))
     assert x.nbytes <= ours <= 0.55 * eager
+
+
+def test_a_large_result_reuses_freed_memory_and_no_other():
+    x, act = torch.randn(300, 1000), lt.Swish()
+    kept, freed = act(x), act(-x)
+    address = freed.data_ptr()
+    del freed
+    again = act(2 * x)
+    assert again.data_ptr() == address
+    again.resize_(600, 1000)
+    torch.testing.assert_close([kept, again[:300]], [F.silu(x), F.silu(2 * x)])

@@ -79,7 +79,7 @@ def test_after_a_write_through_an_older_alias(alias_of, is_parameter):
 def test_a_copy_is_kept_unless_that_is_turned_off():
     """Only a write behind PyTorch's back can tell."""
     for enabled in False, True:
-        lt.keep_packed_weights(enabled)
+        lt.set_caching(enabled)
         weight = nn.Parameter(torch.randn(32, 32))
         address = weight.data_ptr()
         infer(weight)

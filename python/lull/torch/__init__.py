@@ -12,7 +12,7 @@ from .functional import (
     softmax,
 )
 from .fusion import fuse
-from .library import keep_packed_weights
+from .library import set_caching
 
 __all__ = [
     "Activation",
@@ -27,7 +27,7 @@ __all__ = [
     "gate",
     "gated_linear",
     "group_norm",
-    "keep_packed_weights",
+    "set_caching",
     "layer_norm",
     "linear",
     "rms_norm",

@@ -52,9 +52,12 @@ def _match(node: ast.expr, roles: Roles) -> _Match | None:
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
         for one, other in (node.left, node.right), (node.right, node.left):
             gate, up = _match(one, roles), _call_of(other, roles.linears)
-            if gate and up and len(gate.calls) == 2 and _call_of(gate.calls[0], roles.linears):
-                if isinstance(gate.x, ast.Name) and ast.dump(gate.x) == ast.dump(up.args[0]):
-                    return _Match("_lull_gated", [gate.calls[0], up, gate.calls[1]], gate.x)
+            if not (
+                gate and up and len(gate.calls) == 2 and _call_of(gate.calls[0], roles.linears)
+            ):
+                continue
+            if isinstance(gate.x, ast.Name) and ast.dump(gate.x) == ast.dump(up.args[0]):
+                return _Match("_lull_gated", [gate.calls[0], up, gate.calls[1]], gate.x)
     act = _call_of(node, roles.activations)
     if act and (layer := _call_of(act.args[0], roles.layers)):
         return _Match("_lull_activated", [layer, act], layer.args[0])

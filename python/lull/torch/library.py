@@ -19,6 +19,6 @@ FUSIONS = frozenset(".".join(kernel["name"].split(".")[0:3:2]) for kernel in _KE
 del _KERNELS
 
 
-def keep_packed_weights(enabled: bool) -> None:
-    """Whether inference may keep a packed copy of each weight, trading memory for speed."""
-    torch.ops.lull.set_packing(enabled)
+def set_caching(enabled: bool) -> None:
+    """Whether Lull may keep packed weights and freed results, which trades memory for speed."""
+    torch.ops.lull.set_caching(enabled)

@@ -65,9 +65,10 @@ def _parse(forward: Any) -> tuple[ast.Module, ast.FunctionDef]:
         raise NoSource("Python has no source for its forward")
     unit = ast.parse(_matching_source(text, code))
     for node in ast.walk(unit):
-        if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if min(part.lineno for part in [node, *node.decorator_list]) == code.co_firstlineno:
-                return unit, node
+        if not (isinstance(node, ast.FunctionDef) and node.name == code.co_name):
+            continue
+        if min(part.lineno for part in [node, *node.decorator_list]) == code.co_firstlineno:
+            return unit, node
     raise NoSource("its forward is no plain method")
 
 
