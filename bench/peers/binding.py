@@ -57,10 +57,6 @@ def through_python(operation: Operation, given: Values) -> Call:
     y, inputs = run(), [given[name] for name in names]
     dy = given["dy"].movedim(-1, 1) if operation.is_transposed else given["dy"]
     labels = ["d" + name for name in names]
-
-    def gradients() -> Values:
-        found = torch.autograd.grad(y, inputs, dy, retain_graph=True)
-        dx = found[0].movedim(1, -1) if operation.is_transposed else found[0]
-        return dict(zip(labels, (dx, *found[1:]), strict=True))
-
-    return gradients
+    return lambda: dict(
+        zip(labels, torch.autograd.grad(y, inputs, dy, retain_graph=True), strict=True)
+    )

@@ -9,9 +9,9 @@
 namespace lull::pytorch {
 namespace {
 
-/// What a weight looked like when its storage was last hooked.
-struct Watch : c10::BackendMeta {
-  explicit Watch(const at::Tensor& weight)
+/// With what its weight looked like when the storage was hooked.
+struct Copy : c10::BackendMeta {
+  explicit Copy(const at::Tensor& weight)
       : data(weight.const_data_ptr()), sizes(weight.sizes()), strides(weight.strides()) {}
 
   /// An alias starts without one, and so does a weight whose `.data` is replaced.
@@ -30,7 +30,7 @@ struct Watch : c10::BackendMeta {
 
   const void* data;
   at::DimVector sizes, strides;
-  std::shared_ptr<const PackedWeight> packed;
+  std::shared_ptr<PackedWeight> packed = std::make_shared<PackedWeight>();
 };
 
 /// NumPy's arrays make a storage unresizable, and shared memory has a context. DLPack takes no
@@ -43,51 +43,47 @@ bool is_private(const at::Tensor& weight) {
          weight.storage().use_count() == (has_python_object ? 2 : 1);
 }
 
-Watch* watch_on(const at::Tensor& weight) {
-  return dynamic_cast<Watch*>(weight.unsafeGetTensorImpl()->get_backend_meta());
+Copy* copy_on(const at::Tensor& weight) {
+  return dynamic_cast<Copy*>(weight.unsafeGetTensorImpl()->get_backend_meta());
 }
 
-std::mutex watches_mutex;  // never held while packing, so a fork is unlikely to inherit it locked
+std::mutex copies_mutex;  // never held while packing, so a fork is unlikely to inherit it locked
 std::atomic<bool> is_packing_on = true;
 
 }  // namespace
 
 bool gains_from_packing(const at::Tensor& x) {
-  constexpr std::int64_t kFewRows = 8;
-  return x.is_cpu() && x.numel() > kFewRows * x.size(-1);
+  constexpr std::int64_t kMostRows = 256;
+  return x.is_cpu() && x.numel() <= kMostRows * x.size(-1);
 }
 
 std::shared_ptr<const PackedWeight> packed_copy(Context& context, const at::Tensor& weight,
                                                 const Weight& view) {
-  if (!is_packing_on) {
-    forget_packed(weight);
-    return nullptr;
+  c10::TensorImpl& tensor = *weight.unsafeGetTensorImpl();
+  {
+    const std::scoped_lock lock(copies_mutex);
+    if (const Copy* copy = copy_on(weight); copy != nullptr) {
+      if (copy->holds_for(weight)) return copy->packed;
+      tensor.set_backend_meta({});
+    }
   }
-  std::unique_lock lock(watches_mutex);
-  if (Watch* watch = watch_on(weight); watch == nullptr || !watch->holds_for(weight)) {
-    if (watch != nullptr) weight.unsafeGetTensorImpl()->set_backend_meta({});
-    if (!is_private(weight)) return nullptr;
-    c10::StorageImpl& storage = *weight.storage().unsafeGetStorageImpl();
-    if (!storage.has_materializer()) storage.set_materializer([](c10::StorageImpl* /*written*/) {});
-    weight.unsafeGetTensorImpl()->set_backend_meta(c10::make_intrusive<Watch>(weight));
-    return nullptr;
-  } else if (watch->packed) {
-    return watch->packed;
-  }
+  if (!is_private(weight)) return nullptr;
 
-  lock.unlock();
-  const auto packed = std::make_shared<PackedWeight>();
-  succeed(pack_weight(context, view, *packed));
-  lock.lock();
-  if (Watch* watch = watch_on(weight)) watch->packed = packed;
-  return packed;
+  const auto copy = c10::make_intrusive<Copy>(weight);
+  succeed(pack_weight(context, view, *copy->packed));
+  const std::scoped_lock lock(copies_mutex);
+  c10::StorageImpl& storage = *weight.storage().unsafeGetStorageImpl();
+  if (!storage.has_materializer()) storage.set_materializer([](c10::StorageImpl* /*written*/) {});
+  tensor.set_backend_meta(copy);
+  return copy->packed;
 }
 
 void forget_packed(const at::Tensor& weight) {
-  const std::scoped_lock lock(watches_mutex);
-  if (watch_on(weight) != nullptr) weight.unsafeGetTensorImpl()->set_backend_meta({});
+  const std::scoped_lock lock(copies_mutex);
+  if (copy_on(weight) != nullptr) weight.unsafeGetTensorImpl()->set_backend_meta({});
 }
 
+bool is_packing() { return is_packing_on; }
 void set_packing(bool is_on) { is_packing_on = is_on; }
 
 }  // namespace lull::pytorch

@@ -10,17 +10,16 @@
 
 namespace lull::pytorch {
 
-/// Whether a product with these rows would pack its weight anyway, which gives the same bits.
+/// Among many rows, packing a weight for each call costs too little to spend memory on.
 bool gains_from_packing(const at::Tensor& x);
 
-/// The copy of `weight`, whose memory is `view`. Null unless the weight is as it was at the last
-/// call, and nothing can write to it unseen.
+/// The copy of `weight`, whose memory is `view`. Null if something could write to it unseen.
 std::shared_ptr<const PackedWeight> packed_copy(Context& context, const at::Tensor& weight,
                                                 const Weight& view);
 
 void forget_packed(const at::Tensor& weight);
 
-/// Whether packed_copy makes new copies.
+bool is_packing();
 void set_packing(bool is_on);
 
 }  // namespace lull::pytorch

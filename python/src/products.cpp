@@ -39,7 +39,7 @@ class Weights {
       : Weights(call, tensors, /*may_transpose=*/true) {
     const at::Tensor x = call.operands<1>()[0];
     for (std::size_t i = 0; i < count; ++i) {
-      if (call.saves()) {
+      if (call.saves() || !is_packing()) {
         forget_packed(tensors[i]);
       } else if (gains_from_packing(x)) {
         packed_[i] = packed_copy(context, tensors[i], views_[i]);

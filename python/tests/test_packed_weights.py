@@ -11,9 +11,9 @@ X = torch.linspace(-1, 1, 24 * 32).view(24, 32)
 
 
 def infer(weight):
-    """The last result of enough calls to have packed the weight."""
+    """The first call packs the weight, and the second finds the copy."""
     with torch.no_grad():
-        results = [lt.linear(X, weight, act=lt.Swish()) for _ in range(3)]
+        results = [lt.linear(X, weight, act=lt.Swish()) for _ in range(2)]
     assert all(torch.equal(results[0], other) for other in results)
     return results[0]
 
