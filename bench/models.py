@@ -1,4 +1,4 @@
-"""Checks whole models fused by lull.torch against eager PyTorch, and times them beside torch.compile."""
+"""Checks whole fused models against eager PyTorch, and times them beside it and torch.compile."""
 
 import argparse
 import copy
@@ -175,9 +175,7 @@ def main() -> None:
     parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
     options = parser.parse_args()
     kinds = ["Lull", "eager"] + ["compile"] * (not options.no_compile)
-    print(
-        "| Model | Difference | Lull, ms | Over eager | Over `torch.compile` | Lull, MB | Eager, MB |"
-    )
+    print("| Model | Difference | Lull, ms | Over eager | Over compiled | Lull, MB | Eager, MB |")
     print("|---" * 7 + "|")
     for name in filter(re.compile(options.filter).search, CASES):
         print(measure(name, kinds, options.rounds), flush=True)

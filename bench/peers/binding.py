@@ -11,9 +11,9 @@ from .pytorch import Call
 
 def activation(name: str, given: Values) -> lt.Activation:
     parameters = {key: given[key] for key in PARAMETERS if key in given}
-    if name == "random_sleep":
-        return lt.Hesitation(**parameters, phase="random")
-    return {"swish": lt.Swish, "hesitation": lt.Hesitation, "snake": lt.Snake}[name](**parameters)
+    if name in ("hesitation", "random_sleep"):
+        return lt.Hesitation(**parameters, phase=0.0 if name == "hesitation" else "random")
+    return lt.Snake(**parameters) if name == "snake" else lt.Swish(**parameters)
 
 
 def forward(operation: Operation, given: Values) -> Callable[[], Value]:
@@ -43,8 +43,8 @@ def forward(operation: Operation, given: Values) -> Callable[[], Value]:
 def through_python(operation: Operation, given: Values) -> Call:
     if operation.op == "linear":
         given = {"bias": torch.zeros(len(given["weight"]))} | given
-    names = [name for name in ("x", "up", "weight", "weight_up", "bias") if name in given]
-    names += list(operation.learnt)
+    operands = "x", "up", "weight", "weight_up", "bias"
+    names = [name for name in (*operands, *operation.learnt) if name in given]
     given = given | {name: torch.nn.Parameter(given[name].clone()) for name in names}
     with torch.enable_grad():
         run = forward(operation, given)

@@ -42,7 +42,7 @@ RATES = {"SGD": (0.03, 0.1, 0.3), "Adam": (0.001, 0.003, 0.01, 0.03)}
 
 
 def train(variant: str, optimizer_name: str, rate: float, seed: int) -> tuple[float, float]:
-    """The accuracy in percent, on the validation and the test set. The seed also draws the split."""
+    """The accuracy in percent on the validation and test sets, which the seed draws too."""
     torch.set_num_threads(1)
     torch.manual_seed(seed)
     pixels, digits = load_digits(return_X_y=True)

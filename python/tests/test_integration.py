@@ -1,6 +1,7 @@
 """The operators among the rest of PyTorch."""
 
 import copy
+from pathlib import Path
 
 import lull.torch as lt
 import pytest
@@ -209,3 +210,9 @@ def test_a_large_result_reuses_freed_memory_and_no_other():
     assert again.data_ptr() == address
     again.resize_(600, 1000)
     torch.testing.assert_close([kept, again[:300]], [F.silu(x), F.silu(2 * x)])
+
+
+def test_the_manuals_example(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "pytorch.md").read_text()
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert capsys.readouterr().out.startswith("Lull fused 2 places.")

@@ -1,11 +1,13 @@
 """The activations, as modules. The operations take them as `act`."""
 
+from typing import TypeAlias
+
 import torch
 from torch import Tensor, nn
 
 from .library import FUSIONS
 
-Value = float | Tensor
+Value: TypeAlias = float | Tensor
 
 # How an operator is told of an activation: its name in the catalog, a letter for each parameter
 # (constant, tensor or seed), the constants, and the others.

@@ -114,8 +114,7 @@ class _Nester:
     def __init__(self, method: ast.FunctionDef, roles: Roles) -> None:
         self.roles = roles
         self.nested = 0
-        # Other scopes may read these at any time.
-        self.shared: set[str] = set()
+        self.shared: set[str] = set()  # other scopes may read these at any time
         for node in ast.walk(ast.Module(method.body, [])):
             if isinstance(node, ast.Global | ast.Nonlocal):
                 self.shared |= set(node.names)

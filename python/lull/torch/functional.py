@@ -1,13 +1,14 @@
 """The operations. Each takes what its namesake in torch.nn.functional takes, and `act`."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import torch
 from torch import Tensor, nn
 
 from .activations import Activation, as_activation
 
-Act = nn.Module | None
+Act: TypeAlias = nn.Module | None
 
 _ops = torch.ops.lull
 

@@ -4,7 +4,6 @@ import functools
 import inspect
 from collections.abc import Iterator
 from itertools import pairwise
-from types import FunctionType
 from typing import Any, TypeVar
 
 from torch import nn
@@ -52,7 +51,7 @@ class Fused:
         return f"Fused{type(self).__name__}"
 
 
-def _new_fused(original: type[nn.Module], roles: Roles) -> nn.Module:
+def _new_fused(original: Any, roles: Roles) -> nn.Module:
     try:
         return object.__new__(_fused_class(original, roles)[0])
     except NoSource:
@@ -60,7 +59,7 @@ def _new_fused(original: type[nn.Module], roles: Roles) -> nn.Module:
 
 
 def _fuse_module(module: nn.Module) -> list[str]:
-    original = module._lull_origin[0] if isinstance(module, Fused) else type(module)
+    original: Any = module._lull_origin[0] if isinstance(module, Fused) else type(module)
     inside = [*module.children()]
     if not any(map(layers.is_layer, inside + [m for child in inside for m in child.children()])):
         return []
@@ -80,12 +79,10 @@ def _fuse_module(module: nn.Module) -> list[str]:
 
 
 def _roles_in(module: nn.Module, forward: Any) -> Roles | None:
-    has_silu = (
-        "silu" in inspect.unwrap(forward).__code__.co_names
-        if isinstance(forward, FunctionType)
-        else False
-    )
-    if not has_silu and not any(
+    """None for a module without an activation, whose source does not matter."""
+    code = getattr(inspect.unwrap(forward), "__code__", None)
+    calls_silu = code is not None and "silu" in code.co_names
+    if not calls_silu and not any(
         map(layers.is_activation, [*module.children(), *vars(module).values()])
     ):
         return None
@@ -95,7 +92,7 @@ def _roles_in(module: nn.Module, forward: Any) -> Roles | None:
 
 
 @functools.cache
-def _fused_class(original: type[nn.Module], roles: Roles) -> tuple[type[nn.Module], list[str]]:
+def _fused_class(original: Any, roles: Roles) -> tuple[type[nn.Module], list[str]]:
     fusions: list[str] = []
     forward: Any = _run_sequence
     if original.forward is not nn.Sequential.forward:

@@ -63,11 +63,11 @@ _LAYERS: dict[object, tuple[Callable[[Layer, Tensor, Activation], Tensor], int]]
 
 
 def is_layer(layer: object) -> bool:
-    return isinstance(layer, nn.Module) and type(layer).forward in _LAYERS
+    return isinstance(layer, nn.Module) and getattr(type(layer), "forward", None) in _LAYERS
 
 
 def is_linear(layer: object) -> bool:
-    return isinstance(layer, nn.Module) and type(layer).forward is nn.Linear.forward
+    return getattr(type(layer), "forward", None) is nn.Linear.forward
 
 
 def is_activation(act: object) -> bool:
