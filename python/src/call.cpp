@@ -116,8 +116,8 @@ at::Tensor Call::allocate(c10::SymIntArrayRef shape, at::ScalarType type,
   const at::IntArrayRef sizes = C10_AS_INTARRAYREF_SLOW(shape);
   at::DimVector strides(sizes.size());
   std::int64_t stride = 1;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
-    strides[*axis] = std::exchange(stride, stride * std::max<std::int64_t>(sizes[*axis], 1));
+  for (std::size_t i = axes.size(); i-- > 0;)
+    strides[axes[i]] = std::exchange(stride, stride * std::max<std::int64_t>(sizes[axes[i]], 1));
   return at::detail::empty_strided_generic(sizes, strides,
                                            allocator_for(stride * at::elementSize(type)),
                                            c10::DispatchKeySet(c10::DispatchKey::CPU), type);

@@ -9,7 +9,7 @@ import ast
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 IsDead = Callable[[str], bool]  # whether nothing reads the variable's value from some point on
 
@@ -69,7 +69,7 @@ class _Fuser(ast.NodeTransformer):
         self.owner, self.roles = owner, roles
         self.fused: list[str] = []
 
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         match = _match(node, self.roles) if isinstance(node, ast.expr) else None
         if match is None:
             return self.generic_visit(node)

@@ -67,7 +67,10 @@ def _parse(forward: Any) -> tuple[ast.Module, ast.FunctionDef]:
     for node in ast.walk(unit):
         if not (isinstance(node, ast.FunctionDef) and node.name == code.co_name):
             continue
-        if min(part.lineno for part in [node, *node.decorator_list]) == code.co_firstlineno:
+        if (
+            min([node.lineno, *(part.lineno for part in node.decorator_list)])
+            == code.co_firstlineno
+        ):
             return unit, node
     raise NoSource("its forward is no plain method")
 
