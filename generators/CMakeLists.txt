@@ -13,7 +13,7 @@ function(lull_generator_layer name)
 endfunction()
 
 add_library(lull_halide INTERFACE)
-target_include_directories(lull_halide INTERFACE .)
+target_include_directories(lull_halide INTERFACE . "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(lull_halide INTERFACE Halide::Halide fmt::fmt-header-only lull_internals)
 
 file(GLOB ops CONFIGURE_DEPENDS ops/*.cpp)
@@ -22,6 +22,11 @@ lull_generator_layer(lull_math ON lull_halide SOURCES math/primitives.cpp)
 lull_generator_layer(lull_ops ON lull_math SOURCES ${ops})
 lull_generator_layer(lull_schedules ON lull_ops SOURCES ${schedules})
 lull_generator_layer(lull_catalog ON lull_schedules SOURCES autoschedule.cpp catalog.cpp flops.cpp lower.cpp lower_cpu.cpp lower_gpu.cpp lower_tails_cpu.cpp selection.cpp table.cpp targets.cpp)
+
+file(GLOB activations CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" activations/*.h)
+list(TRANSFORM activations REPLACE "(.+)" "#include \"\\1\"\n")
+list(JOIN activations "" includes)
+file(CONFIGURE OUTPUT all_activations.h CONTENT "${includes}")
 
 file(GLOB hashed CONFIGURE_DEPENDS math/* activations/* ops/* schedules/* autoschedule.cpp catalog.cpp lower*.cpp table.cpp
   emit/objects.cpp ../runtime/src/kernel_*.h)

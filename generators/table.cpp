@@ -1,12 +1,7 @@
 // Which kernels there are.
 #include "table.h"
 
-#include "activations/chain.h"
-#include "activations/hesitation.h"
-#include "activations/identity.h"
-#include "activations/sigmoid.h"
-#include "activations/snake.h"
-#include "activations/swish.h"
+#include "all_activations.h"  // CMake lists the folder
 #include "catalog.h"
 #include "ops/operands.h"
 

@@ -10,7 +10,10 @@ inline Expr f32_from_f16_bits(const Expr& half) {
   const Halide::Type word = Halide::UInt(32, half.type().lanes()),
                      real = word.with_code(Halide::Type::Float);
   const Expr magnitude = cast(word, half & 0x7fff) << 13;
-  const Expr finite = reinterpret(word, reinterpret(real, magnitude) * 0x1p112F);  // the other bias
+  // No f32 here is subnormal, since a caller built with -ffast-math would have it flushed.
+  const Expr subnormal =
+      reinterpret(word, reinterpret(real, magnitude + ((127 - 14) << 23)) - 0x1p-14F);
+  const Expr finite = select(magnitude < 1 << 23, subnormal, magnitude + ((127 - 15) << 23));
   return reinterpret(real, select(magnitude < 0x7c00 << 13, finite, magnitude | 0x7f800000) |
                                cast(word, half & 0x8000) << 16);
 }
