@@ -1,3 +1,8 @@
+if(NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  include(cmake/subproject.cmake)
+  return()
+endif()
+
 cmake_minimum_required(VERSION 3.28)
 project(lull VERSION 0.1.0 LANGUAGES C CXX)
 
@@ -29,6 +34,7 @@ if(SKBUILD)  # pip is building the wheel
   return()
 endif()
 
+include(cmake/install.cmake)
 enable_testing()
 add_subdirectory(tests)
 add_subdirectory(bench)

@@ -2,21 +2,33 @@
 
 TOOLS := $(CURDIR)/.deps/tools/bin
 export PATH := $(TOOLS):$(PATH)
+PREFIX ?= $(HOME)/.local
 JOBS ?= $(shell nproc)
 CMAKE := "$(TOOLS)/cmake"
 BUILD := $(CMAKE) --build --parallel $(JOBS) --preset
 PYTHON := PYTHONPATH="$(CURDIR)/build/python" .deps/peers/bin/python
 
-.PHONY: build test test-target test-torch torch runner quickstart bench bench-torch study smollm2 cuda-bundle lint configure library clean
+.PHONY: build install test stress fuzz test-target test-torch torch runner quickstart bench bench-torch study smollm2 cuda-bundle lint configure library clean
 .NOTPARALLEL:
 
 build: configure  ## Build the command, build/bin/lull
 	$(BUILD) default
 
+install: build  ## Install the command under PREFIX
+	$(CMAKE) --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
 test: configure  ## Build and run the tests
 	scripts/setup onnx
 	$(BUILD) tests
 	"$(TOOLS)/ctest" --preset default --parallel $(JOBS)
+
+stress: configure  ## A million random calls under the sanitizers, and tensors of over 2^31 elements
+	$(BUILD) stress
+	LULL_STRESS_CALLS=400000 "$(TOOLS)/ctest" --preset default --parallel $(JOBS) --verbose -R Sanitizers
+	LULL_HUGE=1 build/bin/library-tests --gtest_filter='Huge.*'
+
+fuzz: build  ## Fuzz the readers of workloads, logs, winners and knobs
+	scripts/fuzz
 
 test-target: build  ## Test TARGET, under qemu if need be. SAMPLE=1 takes a subset that covers every operation
 	scripts/cross test "$(TARGET)"

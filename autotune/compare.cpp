@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <ranges>
+#include <regex>
 
 #include "interleave.h"
 
@@ -15,6 +16,17 @@ constexpr double kSecondsEach = 0.5;
 
 bool is_named(const std::string& given, std::string_view name) {
   return given.size() == name.size() && strncasecmp(given.data(), name.data(), name.size()) == 0;
+}
+
+/// In any letter case, and with spaces around the signs.
+Knobs typed_knobs(const std::string& text) {
+  std::string plain = std::regex_replace(text, std::regex(" ?([=,]) ?"), "$1");
+  for (char& letter : plain)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  Knobs knobs = generators::parse_knobs(plain);
+  if (std::ssize(knobs) < std::ranges::count(plain, '='))
+    throw std::invalid_argument(text + ": a knob is given twice");
+  return knobs;
 }
 
 /// One way to do the call.
@@ -31,9 +43,6 @@ class Comparison {
       : options_(options),
         kernel_(options.kernel),
         testbed_(options.venue, emit::TunedSchedules()) {
-    if (!kernel_.exists_on(testbed_.target()))
-      throw std::invalid_argument(
-          fmt::format("{} has no kernel {}; see lull list", testbed_.target().name, kernel_.name));
     for (const std::string& schedule : options.schedules) {
       if (is_named(schedule, "all")) {
         field_.insert(field_.end(), {"tuned", "default", "unfused"});
@@ -68,7 +77,7 @@ class Comparison {
     if (is_named(schedule, "unfused") || autoscheduler_of(schedule)) return std::nullopt;
     if (is_named(schedule, "default")) return space.defaults();
     if (is_named(schedule, "tuned")) return testbed_.incumbent(kernel_);
-    if (std::filesystem::exists(schedule))
+    if (std::error_code too_long; std::filesystem::exists(schedule, too_long))
       return emit::TunedSchedules(schedule).find(kernel_.key, testbed_.target()).knobs;
     if (schedule.find('=') == std::string::npos) {
       throw std::invalid_argument(fmt::format(
@@ -76,7 +85,7 @@ class Comparison {
           schedule, fmt::join(generators::kAutoschedulers, ", "),
           generators::to_string(space.defaults())));
     }
-    Knobs knobs = generators::parse_knobs(schedule);
+    Knobs knobs = typed_knobs(schedule);
     knobs.merge(testbed_.incumbent(kernel_));
     if (const auto objection = space.objection(knobs))
       throw std::invalid_argument(fmt::format("{}: {}", schedule, *objection));

@@ -56,7 +56,8 @@ double cycles_of(const CatalogEntry& kernel, const generators::Target& target, c
   return simulate(loop.instructions, target, cpu) / loop.wide_fmas;
 }
 
-std::vector<Trial> rank(Testbed& testbed, const Subject& subject, const std::string& cpu) {
+std::vector<Trial> rank(Testbed& testbed, const Subject& subject, const std::vector<Knobs>& field,
+                        const std::string& cpu) {
   Trial header = testbed.header(*subject.kernel, subject.calls);
   header.machine = harness::file_name_for(cpu) + "-estimated";
   header.stage = Trial::kEstimate;
@@ -65,7 +66,7 @@ std::vector<Trial> rank(Testbed& testbed, const Subject& subject, const std::str
   const CatalogEntry& kernel = *subject.kernel;
   std::vector<Trial> trials;
   std::vector<std::function<void()>> jobs;
-  for (const Knobs& knobs : field_for(subject)) {
+  for (const Knobs& knobs : field) {
     trials.emplace_back(header).schedule = knobs;
     jobs.emplace_back(
         [&, knobs] { fmt::print("{}", cycles_of(kernel, testbed.target(), knobs, cpu)); });
@@ -109,11 +110,12 @@ void estimate(const TuneOptions& options, const std::string& cpu) {
   const harness::Deadline end(options.seconds);
   emit::Progress progress("estimating");
   for (const Subject& subject : subjects) {
-    if (field_for(subject).size() == 1) continue;
+    const std::vector<Knobs> field = field_for(subject);
+    if (field.size() == 1) continue;
     progress.show(1 - end.left() / options.seconds, subject.name);
     const std::vector<Trial> trials = end.has_passed()
                                           ? std::vector<Trial>{{.outcome = "no time left"}}
-                                          : rank(testbed, subject, cpu);
+                                          : rank(testbed, subject, field, cpu);
     const auto winner = std::ranges::find(trials, true, &Trial::chosen);
     progress.clear();
     fmt::print("{}: {}\n", subject.name,

@@ -118,7 +118,8 @@ class Commands {
   void add_compare(CLI::App& app) {
     CLI::App* command =
         app.add_subcommand("compare", "Race schedules of one kernel")->callback([this] {
-          compare({venue(), generators::find_kernel(kernel_), shapes_, field_, groups_});
+          compare({venue(), generators::find_kernel(kernel_, find_target(target_)), shapes_, field_,
+                   groups_});
         });
     command->add_option("kernel", kernel_, "A name from lull list")->required();
     command->add_option("--shape", shapes_, "As 250x1024; for a product, rows x in x out")
@@ -213,7 +214,7 @@ class Commands {
         .part = {job - 1, jobs},
         .seconds = budget_,
         .log = if_given(log_).value_or(emit::cache_directory() / "tuning.log"),
-        .directory = if_given(directory_).value_or(emit::data_path("tuned"))};
+        .directory = if_given(directory_).value_or(emit::winners_directory())};
     if (!logs_.empty()) {
       save_winners_of(logs_, options.directory);
     } else if (!bundle_.empty()) {
@@ -226,11 +227,8 @@ class Commands {
   }
 
   void show_kernel() const {
-    const generators::CatalogEntry& kernel = generators::find_kernel(kernel_);
     const generators::Target target = find_target(target_);
-    if (!kernel.exists_on(target))
-      throw std::invalid_argument(
-          fmt::format("{} has no kernel {}; see lull list", target.name, kernel.name));
+    const generators::CatalogEntry& kernel = generators::find_kernel(kernel_, target);
     const auto [knobs, origin, code] =
         emit::TunedSchedules(if_given(schedules_)).find(kernel.key, target);
     if (!loops_ && !assembly_) {

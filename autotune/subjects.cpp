@@ -19,8 +19,11 @@ double seconds_in(const CatalogEntry& kernel, const Workload& row) {
          (is_helper ? kHelperShare : 1);
 }
 
+/// Where a shape is among a subject's calls, forward or backward.
+using Places = std::map<std::tuple<std::string, std::vector<std::int64_t>, bool>, std::size_t>;
+
 /// Kernels that share a schedule differ in their activation. The subject's own stands for them all.
-void add_call(Subject& subject, const CatalogEntry& kernel, Workload row) {
+void add_call(Subject& subject, const CatalogEntry& kernel, Workload row, Places& places) {
   subject.seconds += seconds_in(kernel, row);
   if (subject.kernel->key.id() != kernel.key.id()) {
     const Call& model = subject.calls.front().call;
@@ -29,16 +32,13 @@ void add_call(Subject& subject, const CatalogEntry& kernel, Workload row) {
     row.call.weight_dtype = model.weight_dtype;
     row.call.parameter_gradients = row.call.parameter_gradients && model.parameter_gradients;
   }
-  const auto same = std::ranges::find_if(subject.calls, [&](const Workload& other) {
-    const auto is_backward = [](const Call& call) {
-      return call.phase == harness::Phase::backward;
-    };
-    return other.call.shape == row.call.shape && is_backward(other.call) == is_backward(row.call);
-  });
-  if (same == subject.calls.end()) {
+  const bool is_backward = row.call.phase == harness::Phase::backward;
+  const auto [place, is_new] =
+      places.try_emplace({subject.name, row.call.shape, is_backward}, subject.calls.size());
+  if (is_new) {
     subject.calls.push_back(row);
   } else {
-    same->count += row.count;
+    subject.calls[place->second].count += row.count;
   }
 }
 
@@ -82,6 +82,7 @@ std::vector<Subject> find_subjects(Testbed& testbed, const std::vector<Workload>
   for (const CatalogEntry& kernel : kernels) wanted.insert(kernel.name);
 
   std::map<std::string, Subject> by_name;
+  Places places;
   for (const Workload& row : rows) {
     for (const auto& [used, sizes] : testbed.kernels_used_by(row.call)) {
       const CatalogEntry& kernel = generators::find_kernel(used);
@@ -90,7 +91,8 @@ std::vector<Subject> find_subjects(Testbed& testbed, const std::vector<Workload>
       const bool is_spare = sizes.integers.empty() && !testbed.target().is_gpu();
       if (!wanted.contains(used) || space.knobs.empty() || is_spare) continue;
       const std::string name = generators::schedule_name(kernel.key);
-      add_call(by_name.try_emplace(name, Subject{name, &kernel, space}).first->second, kernel, row);
+      add_call(by_name.try_emplace(name, Subject{name, &kernel, space}).first->second, kernel, row,
+               places);
     }
   }
   if (by_name.empty())

@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "cpu_features.h"
 #include "machine_limits.h"
 #include "platform.h"
 
@@ -40,12 +39,21 @@ Contender activation_probe(const Row& row, const Platform& platform) {
   const auto elements = static_cast<double>(call.shape[0] * call.shape[2]);
   call.op = call.op == Op::linear ? Op::activate : Op::gate;
   call.shape = {kRows, kColumns};
-  call.weight_dtype = DType::f32;
   const auto context = std::make_shared<Context>(make_context(platform, 1));
   const auto body = [context, problem = std::shared_ptr(Problem::make(call))] {
     (void)problem->run(*context);
   };
   return scaled(timed("activation", {body}), elements / (kRows * kColumns) / row.threads);
+}
+
+bool multiplies_pairs(const Row& row, const Platform& platform) {
+  bool does = false;
+  Context context = make_context(platform, 1);
+  context.observe([&](const KernelChoice& kernel) {
+    does |= harness::parse_key(kernel.name).value().form == detail::Form::paired;
+  });
+  harness::succeed(row.copies.front()->run(context));
+  return does;
 }
 
 }  // namespace
@@ -64,7 +72,7 @@ std::vector<Contender> limit_probes(const Row& row, const Platform& platform) {
   auto needed = static_cast<double>(products * call.shape[0] * call.shape[1] * call.shape[2]);
   if (call.phase != Phase::backward) {
     probes.push_back(read_probe(row, harness::vector_read(platform.target)));
-    if (call.dtype == DType::bf16 && platform.target == "avx512" && detail::cpu_has(detail::kZen4))
+    if (multiplies_pairs(row, platform))
       needed /= 2;  // the dot instruction does two in the time of one
   }
   const auto body = [target = platform.target, threads = row.threads] {

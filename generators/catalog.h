@@ -41,6 +41,9 @@ const std::vector<CatalogEntry>& catalog();
 /// Throws std::invalid_argument if there is none of that name.
 const CatalogEntry& find_kernel(const std::string& name);
 
+/// The same, and it has to exist on `target`.
+const CatalogEntry& find_kernel(const std::string& name, const Target& target);
+
 /// Null if there is none.
 const CatalogEntry* find_kernel(const detail::KernelKey& key);
 

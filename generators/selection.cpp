@@ -71,10 +71,22 @@ bool serves(const KernelKey& helper, const KernelKey& chosen) {
 }  // namespace
 
 const CatalogEntry& find_kernel(const std::string& name) {
-  const auto found = std::ranges::find(catalog(), name, &CatalogEntry::name);
-  if (found == catalog().end())
+  static const auto by_name = [] {
+    std::map<std::string_view, const CatalogEntry*> index;
+    for (const CatalogEntry& entry : catalog()) index[entry.name] = &entry;
+    return index;
+  }();
+  if (!by_name.contains(name))
     throw std::invalid_argument(fmt::format("no kernel is named '{}'; see lull list", name));
-  return *found;
+  return *by_name.at(name);
+}
+
+const CatalogEntry& find_kernel(const std::string& name, const Target& target) {
+  const CatalogEntry& kernel = find_kernel(name);
+  if (!kernel.exists_on(target))
+    throw std::invalid_argument(
+        fmt::format("{} has no kernel {}; see lull list", target.name, name));
+  return kernel;
 }
 
 const CatalogEntry* find_kernel(const KernelKey& key) {

@@ -2,7 +2,7 @@ add_library(lull_process STATIC files.cpp process.cpp)
 target_include_directories(lull_process PUBLIC .)
 target_link_libraries(lull_process PUBLIC fmt::fmt-header-only)
 
-add_library(lull_calls STATIC call.cpp reference.cpp rounding.cpp unfused.cpp workloads.cpp)
+add_library(lull_calls STATIC call.cpp csv.cpp reference.cpp rounding.cpp unfused.cpp workloads.cpp)
 target_link_libraries(lull_calls PUBLIC lull_internals lull_process nlohmann_json::nlohmann_json)
 
 # Whoever runs a Problem links a runtime after this.

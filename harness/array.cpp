@@ -43,10 +43,14 @@ constexpr std::byte kPoison{0xff};  // NaN in every type
 
 }  // namespace
 
+std::int64_t product_of(std::span<const std::int64_t> sizes) {
+  return std::reduce(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies());
+}
+
 Array::Array(const Call& call, std::vector<std::int64_t> shape, DType dtype, int row_padding)
     : shape_(std::move(shape)),
       dtype_(dtype),
-      size_(std::reduce(shape_.begin(), shape_.end(), std::int64_t{1}, std::multiplies())),
+      size_(product_of(shape_)),
       width_(shape_.empty() ? 1 : shape_.back()),
       stride_(width_ + row_padding) {
   const std::size_t used = size_ == 0 ? 0 : (offset(size_ - 1) + 1) * size_of(dtype);
@@ -81,6 +85,7 @@ void Array::download() const {
 }
 
 Tensor Array::tensor() const {
+  if (pose_) return *pose_;
   return Tensor(device_data_ != nullptr ? device_data_ : bytes_.data(), dtype_, Shape(shape_))
       .with_row_stride(stride_);
 }

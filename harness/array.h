@@ -8,6 +8,8 @@
 
 namespace lull::harness {
 
+std::int64_t product_of(std::span<const std::int64_t> sizes);
+
 /// An operand with its memory, indexed in logical row-major order. Starts as all NaN, gaps
 /// included. With the call's guard_pages, the page on one side of it faults: which side depends on
 /// the seed.
@@ -20,6 +22,9 @@ class Array {
   [[nodiscard]] const std::vector<std::int64_t>& shape() const { return shape_; }
   [[nodiscard]] std::int64_t row_stride() const { return stride_; }
   [[nodiscard]] Tensor tensor() const;
+
+  /// Makes tensor() give another view from now on.
+  void pose_as(const Tensor& view) { pose_ = view; }
 
   double operator[](std::int64_t index) const { return read(offset(index)); }
   void set(std::int64_t index, double value) { write(offset(index), value); }
@@ -49,6 +54,7 @@ class Array {
   std::span<std::byte> bytes_;
   std::shared_ptr<void> device_memory_;
   void* device_data_ = nullptr;
+  std::optional<Tensor> pose_;
 };
 
 }  // namespace lull::harness

@@ -23,13 +23,14 @@ std::string Call::describe() const {
       !is_norm(op) ? ""
                    : fmt::format(", groups {}, dimensions {}, mean {}{}{}", groups, dimensions,
                                  mean, weight ? ", weight" : "", frozen ? ", frozen" : "");
-  return fmt::format("{} {} {} {} {} ({}, {} parameters{}{}{}, omitted {:#b}, padding {}, seed {})",
-                     name_of(op), name_of(phase), activation, type_text(), shape_text(),
-                     is_product()                       ? name_of(weights)
-                     : layout == Layout::channels_first ? "channels_first"
-                                                        : "channels_last",
-                     name_of(parameters), parameter_gradients ? " with gradients" : "",
-                     bias ? ", bias" : "", norm, omitted, row_padding, seed);
+  return fmt::format(
+      "{} {} {} {} {} ({}, {} parameters{}{}{}, omitted {:#b}, padding {}, seed {}){}", name_of(op),
+      name_of(phase), activation, type_text(), shape_text(),
+      is_product()                       ? name_of(weights)
+      : layout == Layout::channels_first ? "channels_first"
+                                         : "channels_last",
+      name_of(parameters), parameter_gradients ? " with gradients" : "", bias ? ", bias" : "", norm,
+      omitted, row_padding, seed, in_place ? " in place" : "");
 }
 
 std::optional<KernelKey> parse_key(std::string_view name) {

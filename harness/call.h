@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "damage.h"
 #include "kernel_key.h"
 
 namespace lull::harness {
@@ -71,6 +72,9 @@ struct Call {
   unsigned omitted = 0;  // a bit for each gradient to leave out, in the order of the API
   int row_padding = 0;   // extra elements between rows
   bool guard_pages = false;
+  bool in_place = false;     // y is given as x too
+  int damaged_operand = -1;  // in the order that they are made
+  Damage damage{};
   Memory memory = Memory::host;
   std::uint64_t seed = 1;
 

@@ -4,18 +4,36 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <regex>
-#include <sstream>
 
 namespace lull::harness {
 
 namespace fs = std::filesystem;
 
-std::string read_file(const Path& file) {
-  const std::ifstream stream(file, std::ios::binary);
+namespace {
+
+/// Stops soon after `limit`, since the file may be a pipe that never ends.
+std::string read_up_to(const Path& file, std::size_t limit) {
+  std::ifstream stream(file, std::ios::binary);
   if (!stream || fs::is_directory(file)) throw std::runtime_error("cannot read " + file.string());
-  return (std::ostringstream() << stream.rdbuf()).str();
+  std::string text;
+  for (std::array<char, 1 << 14> block{}; stream && text.size() <= limit;)
+    text.append(block.data(), stream.read(block.data(), block.size()).gcount());
+  if (stream.bad()) throw std::runtime_error("cannot read " + file.string());
+  return text;
+}
+
+}  // namespace
+
+std::string read_file(const Path& file) { return read_up_to(file, SIZE_MAX); }
+
+std::string read_users_file(const Path& file) {
+  constexpr std::size_t kLimit = 16 << 20;
+  std::string text = read_up_to(file, kLimit);
+  if (text.size() > kLimit) throw std::runtime_error(file.string() + ": larger than 16 MiB");
+  return text;
 }
 
 void replace_file(const Path& file, const std::string& contents) {

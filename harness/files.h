@@ -9,6 +9,9 @@ using Path = std::filesystem::path;
 
 std::string read_file(const Path& file);
 
+/// The same, but it refuses more than 16 MiB.
+std::string read_users_file(const Path& file);
+
 /// Writes beside the file and renames, so that a kill or a full disk leaves the old one whole.
 /// A file that already has these contents keeps its date, and triggers no rebuild.
 void replace_file(const Path& file, const std::string& contents);

@@ -42,17 +42,14 @@ class NormProblem : public Problem {
 
   void measure_shape() {
     const auto& shape = call.shape;
-    const auto product = [](auto first, auto last) {
-      return std::reduce(first, last, std::int64_t{1}, std::multiplies());
-    };
     const bool is_first = has_images(call.op) && call.layout == Layout::channels_first;
     const auto first = is_first ? shape.begin() + 1 : shape.end() - call.dimensions;
     const auto last = first + call.dimensions;
     weight_shape_.assign(first, last);
-    outer_ = product(shape.begin(), first);
-    channels_ = product(first, last);
-    inner_ = product(last, shape.end());
-    area_ = !has_images(call.op) ? 1 : is_first ? inner_ : product(shape.begin() + 1, first);
+    outer_ = product_of({shape.begin(), first});
+    channels_ = product_of({first, last});
+    inner_ = product_of({last, shape.end()});
+    area_ = !has_images(call.op) ? 1 : is_first ? inner_ : product_of({shape.begin() + 1, first});
 
     statistics_ = call.op == Op::batch_norm   ? channels_
                   : call.op == Op::group_norm ? shape[0] * call.groups

@@ -5,15 +5,6 @@
 #include <numeric>
 
 namespace lull::harness {
-namespace {
-
-std::int64_t product_from(const std::vector<std::int64_t>& shape, std::size_t axis) {
-  return std::reduce(shape.begin() + static_cast<std::ptrdiff_t>(axis), shape.end(),
-                     std::int64_t{1}, std::multiplies());
-}
-
-}  // namespace
-
 std::size_t digest(const std::map<std::string, Array>& arrays) {
   std::size_t hash = 0;
   for (const auto& [name, array] : arrays) {
@@ -49,11 +40,25 @@ Problem::Problem(const Call& description, Arrays given)
       inputs(std::move(given)),
       activation_{std::string_view(reference.name)} {}
 
+Array& Problem::add(Arrays& arrays, const std::string& name, std::vector<std::int64_t> shape,
+                    Storage storage) {
+  Array& array =
+      arrays.try_emplace(name, call, std::move(shape), storage.dtype, storage.row_padding)
+          .first->second;
+  if (operands_++ == call.damaged_operand) {
+    const bool may_overlap = &arrays == &outputs && inputs.at("x").size() > 0;
+    array.pose_as(
+        damaged(array.tensor(), call.damage, may_overlap ? inputs.at("x").tensor() : Tensor()));
+  }
+  if (call.in_place && name == "y") inputs.at("x").pose_as(array.tensor());
+  return array;
+}
+
 Array& Problem::add_input(const std::string& name, std::vector<std::int64_t> shape, double low,
                           double high, std::optional<Storage> storage) {
   if (inputs.contains(name)) return inputs.at(name);
   const auto [dtype, padding] = storage.value_or(Storage{call.dtype, call.row_padding});
-  Array& array = inputs.try_emplace(name, call, std::move(shape), dtype, padding).first->second;
+  Array& array = add(inputs, name, std::move(shape), {dtype, padding});
 
   const bool is_activated = name == "saved" || (name == "x" && call.op <= Op::gate);
   if (call.inputs == Inputs::subnormal && (is_activated || name == "x")) {
@@ -73,8 +78,7 @@ Tensor Problem::add_output(const std::string& name, std::vector<std::int64_t> sh
   expected_[name] = {cost, std::move(expectation)};
   const auto [dtype, padding] = storage.value_or(Storage{call.dtype, call.row_padding});
   // Rows of outputs are spaced unlike those of inputs, so that a borrowed stride shows.
-  return outputs.try_emplace(name, call, std::move(shape), dtype, 2 * padding)
-      .first->second.tensor();
+  return add(outputs, name, std::move(shape), {dtype, 2 * padding}).tensor();
 }
 
 Tensor Problem::add_gradient(const std::string& name, std::vector<std::int64_t> shape, double cost,
@@ -86,7 +90,7 @@ Tensor Problem::add_gradient(const std::string& name, std::vector<std::int64_t> 
 void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation input,
                              Expectation upstream) {
   activation_input_ = std::move(input);
-  const std::int64_t size = product_from(shape, 0);
+  const std::int64_t size = product_of(shape);
   const std::size_t axis =
       call.layout == Layout::channels_first && shape.size() > 1 ? 1 : shape.size() - 1;
 
@@ -105,7 +109,7 @@ void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation
     std::vector<std::int64_t> own{1};
     if (kind == ParameterKind::per_channel) {
       own = {shape[axis]};
-      place.inner = product_from(shape, axis + 1);
+      place.inner = product_of(std::span(shape).subspan(axis + 1));
     } else if (kind == ParameterKind::trailing) {
       own.assign(shape.begin() + static_cast<std::ptrdiff_t>((call.seed / 16 + i) % shape.size()),
                  shape.end());
@@ -120,7 +124,7 @@ void Problem::add_parameters(const std::vector<std::int64_t>& shape, Expectation
 
     if (call.phase != Phase::backward || !call.parameter_gradients || role != Role::trainable)
       continue;
-    const std::int64_t count = product_from(own, 0);
+    const std::int64_t count = product_of(own);
     const auto gradient = [=, this, inner = place.inner](std::int64_t at) {
       Total total;
       for (std::int64_t start = at * inner; start < size; start += count * inner) {
@@ -182,6 +186,12 @@ std::optional<std::string> Problem::check(double effort) const {
 
 Status Problem::prepare(Context& context) {
   for (const auto& [name, array] : inputs) array.upload();
+  if (call.in_place) {
+    const Array& x = inputs.at("x");
+    Array& y = outputs.at("y");
+    for (std::int64_t i = 0; i < x.size(); ++i) y.set(i, x[i]);
+    y.upload();
+  }
   forget();
   return pack(context);
 }

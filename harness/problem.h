@@ -108,6 +108,9 @@ class Problem {
     Expectation at;
   };
 
+  Array& add(Arrays& arrays, const std::string& name, std::vector<std::int64_t> shape,
+             Storage storage);
+
   [[nodiscard]] std::optional<std::string> check_output(const std::string& name,
                                                         double effort) const;
 
@@ -115,6 +118,7 @@ class Problem {
   Expectation activation_input_;
   std::map<std::string, Expected> expected_;
   unsigned gradients_ = 0;
+  int operands_ = 0;
 };
 
 inline void succeed(const Status& status) {

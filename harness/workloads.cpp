@@ -4,28 +4,18 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
-#include <fstream>
 #include <map>
 #include <regex>
 
+#include "csv.h"
+#include "files.h"
 #include "reference.h"
 
 namespace lull::harness {
 namespace {
 
-constexpr std::uintmax_t kMaxFileBytes = 16 << 20;
 constexpr std::size_t kMaxCellLength = 200;
 constexpr double kMaxElements = 0x1p33;
-
-using Cells = std::vector<std::string>;
-
-std::string trimmed(std::string text) {
-  for (std::size_t at = 0; (at = text.find("\u00a0", at)) != std::string::npos;)
-    text.replace(at, 2, " ");
-  const auto first = text.find_first_not_of(" \t");
-  return first == std::string::npos ? ""
-                                    : text.substr(first, text.find_last_not_of(" \t") - first + 1);
-}
 
 /// Lower case, with spaces and hyphens as underscores.
 std::string keyword(std::string text) {
@@ -37,62 +27,29 @@ std::string keyword(std::string text) {
   return text;
 }
 
-/// Reads records by the rules of RFC 4180, with any kind of line end.
-class Records {
- public:
-  Records(std::string_view text, char separator) : text_(text), separator_(separator) {}
+/// The position of each column, by its name.
+using Header = std::multimap<std::string, std::size_t, std::less<>>;
 
-  [[nodiscard]] bool done() const { return text_.empty(); }
-  [[nodiscard]] int line() const { return line_; }
-
-  Cells next() {
-    line_ = next_line_;
-    Cells cells(1);
-    for (bool quoted = false; !done();) {
-      const char letter = take();
-      if (letter == '"' && quoted && text_.starts_with('"')) {
-        cells.back() += take();
-      } else if (letter == '"' &&
-                 (quoted || cells.back().find_first_not_of(' ') == std::string::npos)) {
-        quoted = !quoted;
-      } else if (quoted || (letter != separator_ && letter != '\n')) {
-        cells.back() += letter;
-      } else if (letter == separator_) {
-        cells.emplace_back();
-      } else {
-        break;
-      }
-    }
-    std::ranges::transform(cells, cells.begin(), trimmed);
-    return cells;
-  }
-
- private:
-  char take() {
-    const char letter = text_.front();
-    text_.remove_prefix(text_.starts_with("\r\n") ? 2 : 1);
-    if (letter != '\r' && letter != '\n') return letter;
-    ++next_line_;
-    return '\n';
-  }
-
-  std::string_view text_;
-  char separator_;
-  int line_ = 0, next_line_ = 1;
-};
+Header header_of(const Cells& cells) {
+  Header header;
+  for (const std::string& cell : cells) header.emplace(keyword(cell), header.size());
+  return header;
+}
 
 class Row {
  public:
-  Row(const Cells& header, const Cells& cells) : header_(header), cells_(cells) {}
+  Row(const Header& header, const Cells& cells) : header_(header), cells_(cells) {}
 
   [[nodiscard]] std::string text(std::string_view column) const {
-    const auto at = static_cast<std::size_t>(std::ranges::find(header_, column) - header_.begin());
-    if (at == header_.size() || at >= cells_.size()) return "";
-    if (cells_[at].size() > kMaxCellLength) {
+    if (header_.count(column) > 1)
+      throw std::invalid_argument(fmt::format("the header has more than one '{}' column", column));
+    const auto found = header_.find(column);
+    if (found == header_.end() || found->second >= cells_.size()) return "";
+    if (cells_[found->second].size() > kMaxCellLength) {
       throw std::invalid_argument(
           fmt::format("{} is longer than {} characters", column, kMaxCellLength));
     }
-    return cells_[at];
+    return cells_[found->second];
   }
 
   /// 0 for an empty cell. Spreadsheets may write 32 as 32.0, and a large number as 1.2E+11.
@@ -131,7 +88,7 @@ class Row {
   }
 
  private:
-  const Cells& header_;
+  const Header& header_;
   const Cells& cells_;
 };
 
@@ -202,31 +159,31 @@ void expand(const Row& row, std::vector<Workload>& workloads) {
   }
 }
 
-std::vector<Workload> read_rows(Records records, Cells header, const std::filesystem::path& file) {
-  std::vector<Workload> workloads;
-  while (!records.done()) {
-    const Cells cells = records.next();
-    const Row row(header, cells);
-    try {
-      const bool is_blank = std::ranges::all_of(cells, &std::string::empty);
-      if (keyword(row.text("op")) == "op") {  // a file that was appended, with columns of its own
-        header.resize(cells.size());
-        std::ranges::transform(cells, header.begin(), keyword);
-        continue;
-      }
-      if (is_blank || (cells[0].starts_with('#') && row.text("shape").empty())) continue;
-      if (std::any_of(cells.begin() + std::min(std::ssize(header), std::ssize(cells)), cells.end(),
-                      [](const std::string& cell) { return !cell.empty(); })) {
-        throw std::invalid_argument("the row has more cells than the header");
-      }
-      expand(row, workloads);
-    } catch (const std::invalid_argument& error) {
-      throw std::runtime_error(
-          fmt::format("{}:{}: {}", file.string(), records.line(), error.what()));
-    }
+/// Passes over any titles. Nothing if there is no header with this separator.
+std::optional<Header> find_header(Records& records) {
+  for (Cells cells; !(cells = records.next()).empty();) {
+    Header header = header_of(cells);
+    if (header.count("op") == 1 && header.count("shape") == 1) return header;
   }
-  if (workloads.empty())
-    throw std::runtime_error(fmt::format("{}: no rows below the header", file.string()));
+  return std::nullopt;
+}
+
+std::vector<Workload> read_rows(Records& records, Header header) {
+  std::vector<Workload> workloads;
+  for (Cells cells; !(cells = records.next()).empty();) {
+    const Row row(header, cells);
+    if (keyword(row.text("op")) == "op") {  // a file that was appended, with columns of its own
+      header = header_of(cells);
+      continue;
+    }
+    if (cells[0].starts_with('#') && row.text("shape").empty()) continue;
+    if (std::any_of(cells.begin() + std::min(std::ssize(header), std::ssize(cells)), cells.end(),
+                    [](const std::string& cell) { return !cell.empty(); })) {
+      throw std::invalid_argument("the row has more cells than the header");
+    }
+    expand(row, workloads);
+  }
+  if (workloads.empty()) throw std::invalid_argument("no rows below the header");
   return workloads;
 }
 
@@ -293,22 +250,16 @@ std::vector<Workload> in_each_type(const std::vector<Workload>& rows,
 }
 
 std::vector<Workload> read_workloads(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream || std::filesystem::is_directory(file))
-    throw std::runtime_error(fmt::format("cannot read {}", file.string()));
-  std::string text(kMaxFileBytes + 1, '\0');
-  text.resize(stream.read(text.data(), std::ssize(text)).gcount());
-  if (text.size() > kMaxFileBytes)
-    throw std::runtime_error(fmt::format("{}: larger than 16 MiB", file.string()));
+  std::string text = read_users_file(file);
   if (text.starts_with("\ufeff")) text.erase(0, 3);
 
   for (const char separator : {',', ';', '\t', '|'}) {
-    for (Records records(text, separator); !records.done();) {
-      Cells header = records.next();
-      std::ranges::transform(header, header.begin(), keyword);
-      if (std::ranges::count(header, "op") == 1 && std::ranges::count(header, "shape") == 1) {
-        return read_rows(records, header, file);
-      }
+    Records records(text, separator);
+    try {
+      if (const auto header = find_header(records)) return read_rows(records, *header);
+    } catch (const std::invalid_argument& error) {
+      throw std::runtime_error(
+          fmt::format("{}:{}: {}", file.string(), records.line(), error.what()));
     }
   }
   throw std::runtime_error(

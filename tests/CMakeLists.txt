@@ -11,10 +11,26 @@ lull_emit_library(cuda-sample --target cuda --kernels hesitation.bf16,random_sle
 lull_emit_library(pocl-library --target opencl
   --kernels hesitation.f32,gate.swish.bf16,batch_norm.random_sleep.bf16.backward*)
 
-add_executable(library-tests EXCLUDE_FROM_ALL bad_calls_test.cpp guest_test.cpp recording_test.cpp reference_test.cpp)
-target_link_libraries(library-tests PRIVATE target_tests lull_harness tested-library)
-target_link_options(library-tests PRIVATE LINKER:--wrap=posix_memalign,--wrap=_Znwm)
+add_halide_runtime(other-halide TARGETS host)  # as an application with pipelines of its own has
+add_library(host_tests OBJECT EXCLUDE_FROM_ALL bad_calls_test.cpp guest_test.cpp recording_test.cpp reference_test.cpp stress_test.cpp)
+target_link_libraries(host_tests PUBLIC target_tests other-halide)
+target_link_options(host_tests PUBLIC LINKER:--wrap=posix_memalign,--wrap=_Znwm)
+add_executable(library-tests EXCLUDE_FROM_ALL)
+target_link_libraries(library-tests PRIVATE host_tests target_tests lull_harness tested-library)
 gtest_discover_tests(library-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+# The same tests, with an instrumented runtime ahead of the library's. Guard pages watch the kernels.
+get_target_property(runtime_sources lull_runtime SOURCES)
+function(lull_sanitized_tests name sanitizers)
+  add_executable(${name} EXCLUDE_FROM_ALL ${runtime_sources})
+  target_compile_options(${name} PRIVATE -O0 -g1 -fsanitize=${sanitizers} -fno-sanitize-recover=all)
+  target_link_options(${name} PRIVATE -fsanitize=${sanitizers} -static-libasan -static-libubsan -static-libtsan)
+  target_link_libraries(${name} PRIVATE host_tests target_tests lull_harness tested-library)
+endfunction()
+lull_sanitized_tests(address-tests address,undefined,float-cast-overflow)
+lull_sanitized_tests(thread-tests thread)
+add_test(NAME Sanitizers.AddressAndUndefined COMMAND address-tests --gtest_filter=Stress.*:Guest.*:BadCalls.*)
+add_test(NAME Sanitizers.Thread COMMAND thread-tests --gtest_filter=Stress.Valid*:Guest.WorksFromMany*)
 
 # The other x86 targets share one library, with a sample that covers every operation.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
@@ -57,14 +73,24 @@ target_compile_options(tool-tests PRIVATE -O0)
 target_link_libraries(tool-tests PRIVATE lull_autotune GTest::gmock_main lull_prebuilt)
 gtest_discover_tests(tool-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
-add_test(NAME Command.TunesGeneratesAndLinks
-  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh" $<TARGET_FILE:lull> "${PROJECT_SOURCE_DIR}"
-          "${CMAKE_COMMAND}" "${CMAKE_CXX_COMPILER}")
-
-foreach(script jobs remote resume)
+foreach(script command docs install jobs remote resume)
   add_test(NAME Command.${script} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}_test.sh" $<TARGET_FILE:lull>)
   set_tests_properties(Command.${script} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER}")
 endforeach()
+
+# Each C++ example of the docs becomes a function, among the variables that it takes for granted.
+file(GLOB pages CONFIGURE_DEPENDS ../README.md ../docs/*.md)
+add_custom_command(OUTPUT docs_examples.cpp DEPENDS ${pages} docs_examples.awk VERBATIM
+  COMMAND awk -v out=docs_examples.cpp -f "${CMAKE_CURRENT_SOURCE_DIR}/docs_examples.awk" ${pages})
+add_library(docs-examples OBJECT EXCLUDE_FROM_ALL docs_examples.cpp)
+target_include_directories(docs-examples PRIVATE .)
+target_compile_options(docs-examples PRIVATE -O0 -Wno-unused -Wno-unused-result -Wno-missing-field-initializers)
+target_link_libraries(docs-examples PRIVATE lull_headers OpenMP::OpenMP_CXX)
+
+# scripts/fuzz builds this with libFuzzer. Here it is only compiled.
+add_library(fuzz-readers OBJECT EXCLUDE_FROM_ALL fuzz_readers.cpp)
+target_compile_options(fuzz-readers PRIVATE -O0)
+target_link_libraries(fuzz-readers PRIVATE lull_autotune)
 
 add_library(onnx-adapter MODULE EXCLUDE_FROM_ALL onnx/adapter.cpp)
 target_link_libraries(onnx-adapter PRIVATE tested-library)
@@ -75,4 +101,4 @@ add_executable(training-example EXCLUDE_FROM_ALL ../examples/training/main.cpp)
 target_link_libraries(training-example PRIVATE tested-library)
 add_test(NAME Example.LearnsTheSpirals COMMAND training-example)
 
-add_custom_target(all-tests DEPENDS ${x86_tests} onnx-adapter training-example library-tests ${cuda_tests} pocl-tests tool-tests lull lull-runner)
+add_custom_target(all-tests DEPENDS ${x86_tests} address-tests thread-tests docs-examples fuzz-readers onnx-adapter training-example library-tests ${cuda_tests} pocl-tests tool-tests lull lull-runner)

@@ -1,8 +1,6 @@
 #!/usr/bin/env bash
-# The path that users take: tune, generate, and link from outside the checkout.
-# Usage: command_test.sh LULL SOURCE_DIR CMAKE CXX
-lull=$1 source=$2 cmake=$3
-export CXX=$4
+# Tunes, compares and generates. Usage: command_test.sh LULL
+lull=$(realpath "$1")
 source "$(dirname "$0")/shell_support.sh"
 
 refuses "unknown target 'abacus'" "$lull" generate --target abacus --out none
@@ -42,7 +40,8 @@ prints '"vectors":' cat from-afar/*.json
 (($(grep -c 'µs\|failed' compared) == 6)) || fail "$(cat compared)"
 prints "unfused" grep µs compared
 prints "Adams2019" grep µs compared
-prints "vectors=8" "$lull" compare activate.forward.swish.f32.rows.general --shape 1x2x99 --schedule tuned vectors=8
+prints "along=2048,vectors=2" "$lull" compare $kernel --shape 1x2x99 --schedule tuned "Vectors = 2, along=2048"
+refuses "a knob is given twice" "$lull" compare $kernel --shape 64 --schedule vectors=1,vectors=2
 
 # One operation in one type stays small. These have the most kernels.
 for pattern in gated_linear.bf16 gate.bf16 batch_norm.bf16; do
@@ -50,28 +49,3 @@ for pattern in gated_linear.bf16 gate.bf16 batch_norm.bf16; do
   bytes=$(size small/lib/liblull.a | awk '$6 ~ /^lull_/ { sum += $4 } END { print sum }')
   ((bytes > 100000 && bytes < 1000000)) || fail "the kernels of $pattern take $bytes bytes"
 done
-
-# A stored schedule reaches the library, and its machine's name stays text on the way.
-host=$("$lull" targets | awk '$2 == "host" { print $1 }')
-cat >mine.json <<END
-{"format": 1, "machine": "mine\\"); #error", "targets": {"$host": {"product.forward.identity.f32.out_in.few_rows": {"rows": 2, "outputs": 1}}}}
-END
-"$lull" generate --kernels linear.swish.f32,activate.swish.f32 --schedules mine.json --out emitted
-mv emitted "moved library"
-prints "outputs=1,rows=2" cat "moved library/manifest.json"
-! nm "moved library/lib/liblull.a" 2>/dev/null | grep ' halide_' || fail "Halide's own symbols are left"
-
-cp -r "$source/examples/quickstart" .
-"$cmake" -S quickstart -B by-cmake -DCMAKE_PREFIX_PATH="$PWD/moved library" >/dev/null
-"$cmake" --build by-cmake >/dev/null
-prints 'from mine"); #error' by-cmake/quickstart
-prints "y = 1.2264 0.3112" by-cmake/quickstart
-prints "dW = 0.3013 2.0826 3.8638, dbeta = 0.3943" by-cmake/quickstart
-! nm by-cmake/quickstart | grep _activate_forward_ || fail "an operation that is never called was linked"
-
-if command -v pkg-config >/dev/null; then
-  mv "moved library" library
-  read -ra flags < <(PKG_CONFIG_PATH=library/lib/pkgconfig pkg-config --cflags --libs lull)
-  "$CXX" -std=c++20 quickstart/main.cpp "${flags[@]}" -o by-pkg-config
-  prints "y = 1.2264 0.3112" ./by-pkg-config
-fi

@@ -1,4 +1,6 @@
 // How the library behaves inside someone else's process.
+#include <HalideRuntime.h>
+
 #include <cfenv>
 #include <filesystem>
 #include <thread>
@@ -10,19 +12,19 @@
 // NOLINTBEGIN(*-reserved-identifier, readability-identifier-naming)
 namespace {
 std::atomic<std::size_t> allocations = 0, allocated_bytes = 0;
-std::atomic<bool> memory_is_full = false;
+std::atomic<std::size_t> allowed_allocations = SIZE_MAX;
 }  // namespace
 
 extern "C" int __real_posix_memalign(void** data, std::size_t alignment, std::size_t bytes);
 extern "C" int __wrap_posix_memalign(void** data, std::size_t alignment, std::size_t bytes) {
-  ++allocations;
   allocated_bytes += bytes;
-  return memory_is_full ? ENOMEM : __real_posix_memalign(data, alignment, bytes);
+  if (++allocations > allowed_allocations) return ENOMEM;
+  return __real_posix_memalign(data, alignment, bytes);
 }
 
 extern "C" void* __real__Znwm(std::size_t bytes);
 extern "C" void* __wrap__Znwm(std::size_t bytes) {  // operator new
-  ++allocations;
+  if (++allocations > allowed_allocations) throw std::bad_alloc();
   return __real__Znwm(bytes);
 }
 // NOLINTEND(*-reserved-identifier, readability-identifier-naming)
@@ -73,18 +75,46 @@ TEST(Guest, AForwardPassKeepsNoLargeTemporary) {
   }
 }
 
-TEST(Guest, RunningOutOfMemoryIsAnErrorAndTheContextSurvives) {
-  for (const Phase phase : {Phase::forward, Phase::backward}) {
-    Call call = kThreaded;
-    call.phase = phase;
-    const auto problem = Problem::make(call);
-    Context context(fresh_threads(2));
-    memory_is_full = true;
-    const Status status = problem->run(context);
-    memory_is_full = false;
-    EXPECT_EQ(status.code(), Code::out_of_memory);
-    EXPECT_EQ(problem->verify(context, 1e5), std::nullopt);
+TEST(Guest, RunningOutOfMemoryAnywhereIsAnErrorAndTheContextSurvives) {
+  int failures = 0;
+  for (int turn = 0; Call call : every_operation()) {
+    call.dtype = DType(turn++ % 3);
+    if (!call.is_product()) call.shape[0] = 3;
+    for (std::size_t allowed = 0;; ++allowed) {
+      const auto problem = Problem::make(call);
+      Context context(in_turn(2));
+      allocations = 0;
+      allowed_allocations = allowed;
+      const Status status = problem->run_once(context);
+      allowed_allocations = SIZE_MAX;
+      if (status) break;
+      ++failures;
+      ASSERT_EQ(status.code(), Code::out_of_memory) << status.message();
+      ASSERT_EQ(problem->verify(context, 1e3), std::nullopt) << call.describe();
+    }
   }
+  std::printf("%d allocations were made to fail\n", failures);
+  EXPECT_GT(failures, 0);
+}
+
+TEST(Guest, StaysClearOfTheApplicationsHalideRuntime) {
+  static int uses = 0;
+  const auto allocate = halide_set_custom_malloc([](void* user, std::size_t bytes) {
+    ++uses;
+    return halide_default_malloc(user, bytes);
+  });
+  const auto loop = halide_set_custom_do_par_for(
+      [](void* /*user*/, halide_task_t, int, int, std::uint8_t*) { return ++uses; });
+  halide_free(nullptr, halide_malloc(nullptr, 64));
+  halide_do_par_for(nullptr, nullptr, 0, 1, nullptr);
+  EXPECT_EQ(uses, 2);
+
+  Context context(fresh_threads(2));
+  for (const Call& call : every_operation())
+    EXPECT_EQ(Problem::make(call)->verify(context, 1e3), std::nullopt) << call.describe();
+  EXPECT_EQ(uses, 2);
+  halide_set_custom_malloc(allocate);
+  halide_set_custom_do_par_for(loop);
 }
 
 TEST(Guest, StartsNoThreadAndKeepsTheFloatingPointMode) {
@@ -148,11 +178,10 @@ TEST(Guest, WorksAfterFork) {
 TEST(Guest, WorksFromManyThreadsAtOnce) {
   std::vector<std::jthread> callers;
   for (const Call& call : every_operation()) {
-    callers.emplace_back([call] {
+    callers.emplace_back([problem = Problem::make(call)] {
       Context context(fresh_threads(2));
-      const auto problem = Problem::make(call);
       for (int i = 0; i < 3; ++i)
-        EXPECT_EQ(problem->verify(context, 1e5), std::nullopt) << call.describe();
+        EXPECT_EQ(problem->verify(context, 1e5), std::nullopt) << problem->call.describe();
     });
   }
 }

@@ -65,6 +65,14 @@ TEST_F(Logs, WhatIsNoLogIsNamed) {
   refused("{\"format\":2}\n", "log:1: not a trial");
   refused(won(4, 0).line(), "log:1: expected a time above 0");
   refused(std::string(2 << 20, 'x'), "longer than 1 MiB");
+  refused("{\"format\":" + std::string(400'000, '[') + std::string(400'000, ']') + "}",
+          "log:1: format: expected a whole number");
+  refused(won(4, 1e300).line(), "log:1: expected a time above 0");
+  Trial trial = won(4, 0.5);
+  trial.timings[0].count = -1;
+  refused(trial.line(), "log:1: expected counts and amounts from 0");
+  trial.threads = 0;
+  refused(trial.line(), "log:1: threads: expected a whole number from 1");
 }
 
 TEST_F(Logs, MergingTakesTheFastestUnbeatenWinnerOnTheLatestSources) {

@@ -21,7 +21,7 @@ tune=("$lull" tune --workload workload.csv --budget 5m --out tuned --log log --r
 prints "after $(other_schedules) trials" "${tune[@]}"
 prints '"vectors":' cat tuned/*.json
 ! grep -v '"outcome":"ok"' log || fail "a candidate was rejected"
-prints "vectors=8" "$lull" compare activate.forward.swish.f32.rows.general --shape 999 --schedule tuned vectors=8 --run-with "$ssh"
+prints "vectors=2" "$lull" compare activate.forward.swish.f32.rows.general --shape 999 --schedule tuned vectors=2 --run-with "$ssh"
 (($(grep -c Accepted sshd.log) >= 3)) || fail "the tuner did not log in"
 for _ in {1..50}; do [[ -z $(ls far) ]] && break || sleep 0.1; done
 [[ -z $(ls far) ]] || fail "files were left on the other machine"

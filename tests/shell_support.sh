@@ -1,5 +1,6 @@
 # Sourced by the shell tests. It moves into an empty folder, which is removed at the end.
 set -euo pipefail
+checkout=$(realpath "$(dirname "$0")/..")
 work=$(mktemp -d)
 trap 'kill $(jobs -p) 2>/dev/null || true; rm -r "$work"' EXIT
 cd "$work"

@@ -38,6 +38,15 @@ TEST_P(SixteenBits, EveryValueSurvivesTheRoundTrip) {
   }
 }
 
+// f16's subnormals are ordinary numbers in f32.
+TEST_P(SixteenBits, F16IsWholeForACallerThatFlushesSubnormals) {
+  if (is_gpu()) GTEST_SKIP() << "a GPU has a mode of its own";
+  const auto problem = on_every_value({.activation = "identity", .dtype = DType::f16});
+  ASSERT_OK((FlushingSubnormals(), problem->run_once(context)));
+  for (int i = 0; i < kValues; ++i)
+    ASSERT_PRED2(is_same, (*problem)["x"][i], (*problem)["y"][i]) << i;
+}
+
 // A product of no terms leaves its f32 bias, rounded.
 TEST_P(SixteenBits, RoundingIsToNearestEvenAndKeepsNaN) {
   if (is_gpu()) GTEST_SKIP() << "a GPU may flush subnormals";

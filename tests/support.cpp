@@ -11,6 +11,17 @@ Threads fresh_threads(int count) {
           }};
 }
 
+FlushingSubnormals::FlushingSubnormals() {
+  std::fegetenv(&before_);
+  std::fenv_t mode = before_;
+#ifdef __x86_64__
+  mode.__mxcsr |= 0x8040U;  // results, and operands
+#elif __aarch64__
+  mode.__fpcr |= 1U << 24U;
+#endif
+  std::fesetenv(&mode);
+}
+
 std::vector<detail::Kernel> kernels_for(std::string_view target) {
   const auto tables = []<std::size_t... op>(std::index_sequence<op...>) {
     return std::array{detail::kernels_of<Op(op)>()...};

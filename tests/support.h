@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cfenv>
+
 #include "context_state.h"
 #include "gpu.h"
 #include "problem.h"
@@ -23,6 +25,18 @@ using harness::Problem;
 
 /// Starts a thread for each job, so any count works on any machine.
 Threads fresh_threads(int count);
+
+/// While it lives, this thread and those that it starts flush subnormals, as after -ffast-math.
+class FlushingSubnormals {
+ public:
+  FlushingSubnormals();
+  FlushingSubnormals(const FlushingSubnormals&) = delete;
+  FlushingSubnormals& operator=(const FlushingSubnormals&) = delete;
+  ~FlushingSubnormals() { std::fesetenv(&before_); }
+
+ private:
+  std::fenv_t before_{};
+};
 
 /// The kernels of one target that `lull generate` put into the library under test.
 std::vector<detail::Kernel> kernels_for(std::string_view target);

@@ -179,6 +179,17 @@ TEST_F(TunedFiles, DamagedAndNewerFilesAreNamed) {
   write("a.json", R"({"format": 2})");
   EXPECT_THAT([&] { return find(); },
               ThrowsMessage<std::runtime_error>(HasSubstr("it has format 2")));
+  const std::string deep = std::string(400'000, '[') + std::string(400'000, ']');
+  for (const std::string& value :
+       {std::string("2.9"), std::string("4294967298"), std::string("true"), deep}) {
+    write("a.json",
+          R"({"format": 1, "machine": "m", "targets": {"avx2": {"k": {"rows": )" + value + "}}}}");
+    EXPECT_THAT([&] { return find(); }, ThrowsMessage<std::runtime_error>(
+                                            HasSubstr("a.json: rows: expected a whole number")));
+  }
+  write("a.json", R"({"format": 1, "machine": "m", "targets": {}, "code": )" + deep + "}");
+  EXPECT_THAT([&] { return find(); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("a.json: not a file")));
 }
 
 TEST_F(TunedFiles, TheShippedOnesNameRealSchedules) {

@@ -89,6 +89,23 @@ TEST_F(Workloads, ABadRowIsNamedByLineAndCause) {
   refused("op,shape,activation\nactivate,3,relu\n", "w.csv:2: unknown activation 'relu'");
   refused("op,size\nactivate,3\n", "no header row with one 'op' and one 'shape' column");
   refused("op,shape\n", "no rows below the header");
+  refused("op,shape,dtype,Dtype\ngate,3,f16,f32\n",
+          "w.csv:2: the header has more than one 'dtype'");
+}
+
+TEST_F(Workloads, TheLimitsAreNamed) {
+  const auto times = [](int count, const std::string& text) {
+    std::string all;
+    while (count-- > 0) all += text;
+    return all;
+  };
+  refused(times(20'000, ","), "w.csv:1: the row has more than 16384 cells");
+  refused("op,shape\n" + times(100'000, "#\n"), "w.csv:100001: the file has more than 100000 rows");
+  EXPECT_THAT([] { harness::read_workloads("/dev/zero"); },
+              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("larger than 16 MiB")));
+  // Work that grew with the square of these would take hours.
+  EXPECT_EQ(read("op,shape\ngate,3" + times(4'000'000, "\u00a0")).size(), 4);
+  EXPECT_EQ(read("op,shape\ngate," + times(2'000'000, " \"\" ") + "3").size(), 4);
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 
 #include <fstream>
 
+#include "json_checks.h"
+
 namespace lull::autotune {
 namespace {
 
@@ -27,28 +29,43 @@ Trial from_format_1(const json& line) {
               .outcome = line.at("outcome")};
   const std::vector<double> seconds = line.at("seconds");
   const std::string shape =
-      fmt::format("{}", fmt::join(line.at("shape").get<std::vector<std::int64_t>>(), "x"));
+      fmt::format("{}", fmt::join(line.at("shape").get<std::vector<double>>(), "x"));
   if (!seconds.empty()) trial.timings = {{.shape = shape, .seconds = seconds}};
   return trial;
 }
 
-Trial parse(const json& line) {
-  if (line.at("format") == 1) return from_format_1(line);
-  if (line.at("format") != Trial::kFormat) {
-    throw std::invalid_argument(fmt::format("it has format {}, and this Lull reads up to {}",
-                                            line.at("format").dump(), Trial::kFormat));
+/// Within these, no ratio or rate that is worked out from a trial overflows.
+bool is_time(double seconds) { return seconds >= 1e-15 && seconds <= 1e9; }
+bool is_amount(double amount) { return amount == 0 || (amount >= 1e-15 && amount <= 1e30); }
+
+void check_numbers(const Trial& trial) {
+  bool are_amounts =
+      is_amount(trial.elapsed) && is_amount(trial.limits.flops) && is_amount(trial.limits.bytes);
+  bool are_times = !trial.timings.empty() || !(trial.is_right() || trial.chosen);
+  for (const Timing& timing : trial.timings) {
+    are_amounts &= is_amount(timing.count) && is_amount(timing.flops) && is_amount(timing.bytes);
+    are_times &= !timing.seconds.empty() &&
+                 timing.seconds.size() == timing.default_seconds.size() &&
+                 std::ranges::all_of(timing.seconds, is_time) &&
+                 std::ranges::all_of(timing.default_seconds, is_time);
   }
-  const Trial trial = line;
-  const auto is_sound = [](const Timing& timing) {
-    const auto is_time = [](double seconds) { return seconds > 0; };
-    return !timing.seconds.empty() && timing.seconds.size() == timing.default_seconds.size() &&
-           std::ranges::all_of(timing.seconds, is_time) &&
-           std::ranges::all_of(timing.default_seconds, is_time);
-  };
-  if (!std::ranges::all_of(trial.timings, is_sound) ||
-      ((trial.is_right() || trial.chosen) && trial.timings.empty()))
+  if (!are_amounts) throw std::invalid_argument("expected counts and amounts from 0 to 1e30");
+  if (!are_times)
     throw std::invalid_argument(
         "expected a time above 0 for the candidate and the default in each round");
+}
+
+Trial parse(const json& line) {
+  const int format = harness::whole_number(line.at("format"), "format", 1);
+  if (format > Trial::kFormat) {
+    throw std::invalid_argument(
+        fmt::format("it has format {}, and this Lull reads up to {}", format, Trial::kFormat));
+  }
+  harness::whole_number(line.at("threads"), "threads", 1);
+  harness::check_knobs(line.at("schedule"));
+  if (format == 1) return from_format_1(line);
+  const Trial trial = line;
+  check_numbers(trial);
   return trial;
 }
 

@@ -9,7 +9,7 @@ import onnxruntime
 import torch
 
 from . import onnx_runtime, pytorch
-from .operations import NORMS, PARAMETERS, Operation, Values
+from .operations import ACTIVATIONS, NORMS, PARAMETERS, Operation, Values
 from .timers import Timer, cpu_timer, gpu_timer
 
 PEERS = {
@@ -60,6 +60,8 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
         return {
             peer: timer([call]) for peer, call in pytorch.dropout(request["phase"], given).items()
         }
+    if request["activation"] not in ACTIVATIONS and not (draws and is_binding):
+        return {}
     with_f32_weights = ["batch_norm"] + ["layer_norm", "group_norm"] * given["x"].is_cpu
     if request["op"] not in with_f32_weights and not is_binding:
         for name in given.keys() & {"weight", "weight_up", "bias"}:

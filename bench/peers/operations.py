@@ -10,6 +10,7 @@ TWO_PI = 2 * math.pi
 EPS = 1e-5
 MOMENTUM = 0.25
 PARAMETERS = ("alpha", "beta", "a", "b")
+ACTIVATIONS = ("swish", "hesitation", "snake")  # those with formulas here
 NORMS = ("layer_norm", "rms_norm", "group_norm", "batch_norm", "softmax")
 
 
@@ -69,16 +70,13 @@ class Operation:
 
     def _value(self, lib: Primitives, x: Value, given: Values) -> Value:
         alpha, beta, a, b = (given.get(name, 1.0) for name in PARAMETERS)
-        match self.activation:
-            case "swish":
-                return x * lib.sigmoid(x * beta) if "beta" in given else lib.silu(x)
-            case "hesitation":
-                omega = beta * TWO_PI
-                return x + alpha / omega * lib.sin(omega * x)
-            case "snake":
-                sine = lib.sin(a * x)
-                return x + sine * sine * (1.0 / b)
-        raise ValueError(f"the peers have no formula for {self.activation}")
+        if self.activation == "swish":
+            return x * lib.sigmoid(x * beta) if "beta" in given else lib.silu(x)
+        if self.activation == "snake":
+            sine = lib.sin(a * x)
+            return x + sine * sine * (1.0 / b)
+        omega = beta * TWO_PI
+        return x + alpha / omega * lib.sin(omega * x)
 
     def _gradients(
         self, lib: Primitives, x: Value, dy: Value, given: Values

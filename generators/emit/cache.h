@@ -14,6 +14,9 @@ using harness::temporary_beside;
 /// Where compiled objects are kept: $XDG_CACHE_HOME/lull or ~/.cache/lull. Safe to delete.
 Path cache_directory();
 
+/// Lull's folder under the one that an XDG `variable` names, or else under `in_home`.
+Path user_directory(const char* variable, const Path& in_home);
+
 std::string fingerprint(const std::string& text);
 
 }  // namespace lull::emit

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "json_checks.h"
 #include "process.h"
 
 namespace lull::emit {
@@ -33,15 +34,22 @@ std::string by_target(const json& targets) {
 
 TunedFile TunedFile::read(const Path& file) {
   try {
-    const json stored = json::parse(read_file(file));
-    if (stored.at("format") != kFormat) {
-      throw std::runtime_error(fmt::format("{}: it has format {}, and this Lull reads format {}",
-                                           file.string(), stored.at("format").dump(), kFormat));
+    const json stored = json::parse(harness::read_users_file(file));
+    if (const int format = harness::whole_number(stored.at("format"), "format");
+        format != kFormat) {
+      throw std::invalid_argument(
+          fmt::format("it has format {}, and this Lull reads format {}", format, kFormat));
     }
-    return {stored.at("machine"), stored.at("targets"), stored.value("code", json::object())};
+    for (const json& schedules : stored.at("targets"))
+      for (const json& schedule : schedules) harness::check_knobs(schedule);
+    TunedFile tuned{stored.at("machine"), stored.at("targets")};
+    if (stored.contains("code")) stored.at("code").get_to(tuned.code);
+    return tuned;
   } catch (const json::exception& error) {
     throw std::runtime_error(
-        fmt::format("{}: not a file of tuned schedules: {}", file.string(), error.what()));
+        fmt::format("{}: not a file of tuned schedules: {:.300}", file.string(), error.what()));
+  } catch (const std::invalid_argument& error) {
+    throw std::runtime_error(fmt::format("{}: {}", file.string(), error.what()));
   }
 }
 
@@ -55,8 +63,15 @@ void TunedFile::write(const Path& file) const {
 
 std::string machine_name() { return harness::file_name_for(harness::cpu_model()); }
 
+Path winners_directory() {
+  const bool is_in_checkout = fs::is_symlink(data_path(".") / "tuned");
+  return is_in_checkout ? data_path("tuned")
+                        : user_directory("XDG_DATA_HOME", ".local/share") / "winners";
+}
+
 TunedSchedules::TunedSchedules(const std::optional<Path>& preferred) {
   if (preferred) add(*preferred);
+  if (const Path own = winners_directory(); own != data_path("tuned") && fs::exists(own)) add(own);
   if (fs::exists(data_path("tuned"))) add(data_path("tuned"));
 }
 

@@ -33,6 +33,10 @@ struct TunedFile {
 /// This CPU's model, as a file name.
 std::string machine_name();
 
+/// Where winners go by default: the checkout's own folder, or for an installed command the user's,
+/// which the next install leaves alone.
+Path winners_directory();
+
 struct Schedule {
   Knobs knobs;
   std::string origin;

@@ -3,14 +3,8 @@
 namespace lull::detail {
 namespace {
 
-std::int64_t product_before(const Shape& shape, int end, int begin = 0) {
-  std::int64_t product = 1;
-  for (int axis = begin; axis < end; ++axis) product *= shape[axis];
-  return product;
-}
-
 /// The size of equal parts of at most `limit`, their number a multiple of `ways`.
-std::int64_t even_part(std::int64_t count, std::int64_t limit, int ways) {
+std::int64_t even_share(std::int64_t count, std::int64_t limit, int ways) {
   return ceil_div(count, ceil_div(count, limit * ways) * ways);
 }
 
@@ -22,7 +16,7 @@ NormShape NormShape::trailing(Op op, const Shape& shape, int dimensions) {
           " for x ", shape, ", got ", dimensions);
   const int first = shape.rank() - dimensions;
   NormShape view{
-      .op = op, .rows = product_before(shape, first), .width = product_from(shape, first)};
+      .op = op, .rows = product_from(shape, 0, first), .width = product_from(shape, first)};
   view.groups = view.rows;
   view.channels = {1, view.width};
   view.logical_steps = {1, view.width, 0};
@@ -39,7 +33,7 @@ NormShape NormShape::of_images(Op op, const Shape& shape, Layout layout, std::in
           layout == Layout::channels_last ? "[N, ..., C]" : "[N, C, ...]", ", got ", shape);
   const Spread channels = channels_of(shape, layout);
   const std::int64_t count = channels.count;
-  const std::int64_t area = is_last ? product_before(shape, shape.rank() - 1, 1) : channels.inner;
+  const std::int64_t area = is_last ? product_from(shape, 1, shape.rank() - 1) : channels.inner;
 
   NormShape view{.op = op,
                  .images = shape[0],
@@ -140,10 +134,11 @@ Chunks::Chunks(const NormShape& shape, std::int64_t elements, std::int64_t unit,
       std::max<std::int64_t>(std::min(fitting, limit / group_size) / unit, 1);
   groups_ = shape.groups;
   if (units * unit >= groups_ && shape.sets() >= threads) {
-    sets_ = even_part(shape.sets(), std::clamp<std::int64_t>(fitting / groups_, 1, limit), threads);
+    sets_ =
+        even_share(shape.sets(), std::clamp<std::int64_t>(fitting / groups_, 1, limit), threads);
   } else {
-    groups_ =
-        unit * even_part(ceil_div(groups_, unit), units, shape.sets() % threads == 0 ? 1 : threads);
+    groups_ = unit *
+              even_share(ceil_div(groups_, unit), units, shape.sets() % threads == 0 ? 1 : threads);
   }
   across_ = ceil_div(shape.groups, groups_);
   down_ = ceil_div(shape.sets(), sets_);

@@ -60,9 +60,9 @@ Spread spread_over(const char* name, const Shape& given, const Shape& shape, Spr
 
 }  // namespace
 
-std::int64_t product_from(const Shape& shape, int axis) {
+std::int64_t product_from(const Shape& shape, int axis, int end) {
   std::int64_t product = 1;
-  for (; axis < shape.rank(); ++axis) product *= shape[axis];
+  for (; axis < std::min(end, shape.rank()); ++axis) product *= shape[axis];
   return product;
 }
 

@@ -15,8 +15,8 @@ struct Spread {
   bool operator==(const Spread&) const = default;
 };
 
-/// The elements in dimensions `axis` and on.
-std::int64_t product_from(const Shape& shape, int axis);
+/// The elements in the dimensions from `axis` up to `end`.
+std::int64_t product_from(const Shape& shape, int axis, int end = Shape::kMaxRank);
 
 Spread channels_of(const Shape& shape, Layout layout);
 

@@ -1,0 +1,120 @@
+// Seeded random calls over the whole catalog, valid and not, with guard pages around the operands.
+#include "support.h"
+
+namespace lull::test {
+namespace {
+
+using harness::Damage;
+
+constexpr double kEffort = 3000;
+
+std::uint64_t setting(const char* name, std::uint64_t otherwise) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? otherwise : std::stoull(value);
+}
+
+class Stress : public OnEachTarget {
+ protected:
+  /// Each call follows from its own seed, so a failure repeats alone.
+  void for_each_call(const std::function<void(Call, Context&)>& check) {
+    std::vector<detail::KernelKey> keys;
+    for (const detail::Kernel& kernel : kernels_for(GetParam())) {
+      const detail::KernelKey key = harness::parse_key(kernel.name).value();
+      if (key.shape_class != detail::ShapeClass::streaming) keys.push_back(key);
+    }
+    std::array<Context, 5> contexts;
+    for (int threads = 1; Context& each : contexts) each = make_context(threads++);
+
+    const std::uint64_t first = setting("LULL_STRESS_SEED", 0);
+    for (std::uint64_t seed = first; seed < first + calls && !HasFailure(); ++seed) {
+      SCOPED_TRACE("LULL_STRESS_SEED=" + std::to_string(seed));
+      random.seed(seed);
+      const Call call = draw(keys[random() % keys.size()]);
+      check(call, contexts[random() % contexts.size()]);
+    }
+  }
+
+  bool one_in(int chances) { return random() % chances == 0; }
+
+  const std::uint64_t calls = setting("LULL_STRESS_CALLS", 2000);
+  std::mt19937_64 random;
+
+ private:
+  Call draw(const detail::KernelKey& key) {
+    // Most calls are the smallest of several. The rest are large enough for threads.
+    Call call = harness::random_call_for(key, random);
+    for (int tries = one_in(8) ? 0 : 8; tries > 0; --tries) {
+      call = std::ranges::min(call, harness::random_call_for(key, random), {},
+                              [](const Call& each) { return harness::product_of(each.shape); });
+    }
+    if (one_in(4)) call.omitted = random() % 256;
+    if (one_in(32)) call.shape[random() % call.shape.size()] = 0;
+    return call;
+  }
+};
+
+TEST_P(Stress, ValidCallsMatchTheReference) {
+  for_each_call([&](Call call, Context& threads) {
+    call.in_place = !call.is_product() && call.phase != Phase::backward && one_in(3);
+    const auto problem = make(call);
+    const std::size_t before = digest(problem->inputs);
+    std::optional<FlushingSubnormals> fast_math;
+    if (one_in(4)) fast_math.emplace();
+    const Status status = problem->run_once(threads);
+    fast_math.reset();
+    EXPECT_EQ(status ? problem->check(kEffort) : status.message(), std::nullopt) << call.describe();
+    EXPECT_EQ(digest(problem->inputs), before) << call.describe();
+  });
+}
+
+TEST_P(Stress, ADamagedOperandIsRefusedAndNothingIsWritten) {
+  std::uint64_t refused = 0;
+  for_each_call([&](Call call, Context& threads) {
+    call.memory = harness::Memory::untouched;
+    const auto intact = make(call);
+    call.memory = harness::Memory::host;
+    call.damaged_operand =
+        static_cast<int>(random() % (intact->inputs.size() + intact->outputs.size()));
+    call.damage = static_cast<Damage>(random() % static_cast<int>(Damage::count));
+    SCOPED_TRACE(testing::Message() << call.describe() << ", operand " << call.damaged_operand
+                                    << ", damage " << static_cast<int>(call.damage));
+    const auto problem = make(call);
+    const Status packing = problem->prepare(threads);
+    const std::pair before(digest(problem->inputs), digest(problem->outputs));
+    const Status status = packing ? problem->run(threads) : packing;
+    // Some damage leaves a valid call, such as an input that is read-only.
+    if (status) {
+      EXPECT_EQ(problem->check(kEffort), std::nullopt);
+      return;
+    }
+    ++refused;
+    EXPECT_EQ(status.code(), Code::invalid_argument) << status.message();
+    EXPECT_EQ(std::pair(digest(problem->inputs), digest(problem->outputs)), before);
+  });
+  std::printf("%lu of %lu calls were refused\n", refused, calls);
+  EXPECT_GE(refused, calls / 2);
+}
+
+ON_EACH_TARGET(Stress);
+
+TEST(Huge, TensorsOfMoreThan2To31Elements) {
+  if (setting("LULL_HUGE", 0) == 0) GTEST_SKIP() << "LULL_HUGE=1 runs it, in 13 GB of memory";
+  constexpr std::int64_t kRows = (1 << 21) + 3, kWidth = 1025;
+  for (Call call : {Call{.activation = "random_sleep", .shape = {kRows * kWidth}},
+                    Call{.op = Op::layer_norm, .phase = Phase::training, .shape = {kRows, kWidth}},
+                    Call{.op = Op::linear, .shape = {kRows, 3, kWidth}},
+                    Call{.phase = Phase::backward,
+                         .shape = {kRows, kWidth},
+                         .parameters = ParameterKind::per_channel,
+                         .parameter_gradients = true}}) {
+    call.dtype = DType::bf16;
+    call.guard_pages = true;
+    Context context(fresh_threads(2));
+    const auto problem = Problem::make(call);
+    ASSERT_OK(problem->run_once(context));
+    EXPECT_EQ(problem->check(1e6), std::nullopt) << call.describe();
+  }
+}
+
+}  // namespace
+}  // namespace lull::test
