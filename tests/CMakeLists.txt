@@ -29,7 +29,7 @@ function(lull_sanitized_tests name sanitizers)
 endfunction()
 lull_sanitized_tests(address-tests address,undefined,float-cast-overflow)
 lull_sanitized_tests(thread-tests thread)
-add_test(NAME Sanitizers.AddressAndUndefined COMMAND address-tests --gtest_filter=Stress.*:Guest.*:BadCalls.*)
+add_test(NAME Sanitizers.AddressAndUndefined COMMAND address-tests --gtest_filter=Stress.*:Guest.*:BadCalls.*:Huge.AnEmpty*)
 add_test(NAME Sanitizers.Thread COMMAND thread-tests --gtest_filter=Stress.Valid*:Guest.WorksFromMany*)
 
 # The other x86 targets share one library, with a sample that covers every operation.

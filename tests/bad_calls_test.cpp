@@ -37,6 +37,7 @@ TEST_F(BadCalls, Tensors) {
   refused(swish(x, input(8, {2, 3})), "y: expected writable memory");
   refused(swish(input(0, {2, -3}), y), "x: expected sizes of 0 or more, got [2, -3]");
   refused(swish(input(0, {1LL << 40, 1LL << 40}), y), "x: expected at most 2^56 elements");
+  refused(swish(input(0, {0, 2, INT64_MAX}), y), "x: expected at most 2^56 elements");
   refused(swish(input(0, Shape(std::vector<std::int64_t>(7, 1))), y),
           "x: expected at most 6 dimensions, got 7");
   refused(swish({in, {100, 3}}, y),

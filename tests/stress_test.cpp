@@ -97,6 +97,30 @@ TEST_P(Stress, ADamagedOperandIsRefusedAndNothingIsWritten) {
 
 ON_EACH_TARGET(Stress);
 
+TEST(Huge, AnEmptyTensorCostsNothingHoweverLongItsOtherSizes) {
+  constexpr std::int64_t kLong = std::int64_t{1} << 50U;
+  Context context(fresh_threads(2));
+  float gradient = 1;
+  const Swish act{trainable(1, {&gradient, {1}})};
+  const Tensor none{&gradient, {0, 0}};
+  for (const Shape& shape :
+       {Shape{kLong, 0}, Shape{0, kLong}, Shape{kLong, 1, 0}, Shape{0, 1, kLong}}) {
+    const Tensor x{&gradient, shape};
+    ASSERT_OK(activate(context, {x}, act, {x}));
+    ASSERT_OK(gate_backward(context, {x, x, x}, act, {x, x}));
+    ASSERT_OK(layer_norm(context, {x}, act, {x}));
+    ASSERT_OK(softmax(context, {x}, act, {x}));
+    ASSERT_OK(batch_norm(context, {.x = x, .training = true}, act, {x}));
+    if (x.width() == 0) {
+      ASSERT_OK(linear(context, {x, none}, act, {x}));
+      ASSERT_OK(linear_backward(context, {x, none, x, x}, act, {x}));
+    } else {
+      ASSERT_OK(layer_norm_backward(context, {x, {}, {}, none, none, x}, act, {x}));
+    }
+  }
+  EXPECT_EQ(gradient, 0);
+}
+
 TEST(Huge, TensorsOfMoreThan2To31Elements) {
   if (setting("LULL_HUGE", 0) == 0) GTEST_SKIP() << "LULL_HUGE=1 runs it, in 13 GB of memory";
   constexpr std::int64_t kRows = (1 << 21) + 3, kWidth = 1025;

@@ -48,12 +48,12 @@ Matrix to_matrix(const char* name, const Tensor& tensor) {
           "apart, got others; copy it to row-major order");
 
   Matrix matrix = Matrix::dense(tensor.data(), 1, tensor.width(), tensor.dtype());
+  std::int64_t elements = 1;  // with 0 taken as 1, since calls multiply any of the sizes
   for (int axis = 0; axis < shape.rank(); ++axis) {
     require(shape[axis] >= 0, name, ": expected sizes of 0 or more, got ", shape);
-    std::int64_t last = 0;
-    require(multiply_within_limit(matrix.rows, shape[axis],
-                                  axis + 1 < shape.rank() ? matrix.rows : last),
-            name, ": expected at most 2^56 elements, got ", shape);
+    require(multiply_within_limit(elements, std::max<std::int64_t>(shape[axis], 1), elements), name,
+            ": expected at most 2^56 elements, got ", shape);
+    if (axis + 1 < shape.rank()) matrix.rows *= shape[axis];
   }
   if (matrix.size() == 0) return matrix;
 
