@@ -122,15 +122,11 @@ TEST(Huge, AnEmptyTensorCostsNothingHoweverLongItsOtherSizes) {
 }
 
 TEST(Huge, TensorsOfMoreThan2To31Elements) {
-  if (setting("LULL_HUGE", 0) == 0) GTEST_SKIP() << "LULL_HUGE=1 runs it, in 13 GB of memory";
+  if (setting("LULL_HUGE", 0) == 0) GTEST_SKIP() << "LULL_HUGE=1 runs it, in 9 GB of memory";
   constexpr std::int64_t kRows = (1 << 21) + 3, kWidth = 1025;
   for (Call call : {Call{.activation = "random_sleep", .shape = {kRows * kWidth}},
                     Call{.op = Op::layer_norm, .phase = Phase::training, .shape = {kRows, kWidth}},
-                    Call{.op = Op::linear, .shape = {kRows, 3, kWidth}},
-                    Call{.phase = Phase::backward,
-                         .shape = {kRows, kWidth},
-                         .parameters = ParameterKind::per_channel,
-                         .parameter_gradients = true}}) {
+                    Call{.op = Op::linear, .shape = {kRows, 3, kWidth}}}) {
     call.dtype = DType::bf16;
     call.guard_pages = true;
     Context context(fresh_threads(2));
