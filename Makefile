@@ -61,6 +61,7 @@ bench-torch: torch  ## Time whole models, and each row through Python beside C++
 	scripts/setup peers
 	$(BUILD) bench
 	$(PYTHON) bench/models.py
+	$(PYTHON) bench/tiny_call.py
 	PYTHONPATH="$(CURDIR)/build/python" build/bin/lull-bench --python .deps/peers/bin/python --binding
 
 study: torch  ## Train with Hesitation and without it

@@ -98,8 +98,10 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
         # Random sleep draws other phases here, and the row's saved pre-activations are made up.
         is_comparable = not draws and not ("saved" in given and "linear" in operation.op)
         visible = {name: x for name, x in expected.items() if not name.startswith("saved")}
-        if is_comparable and (wrong := difference(calls[0](), visible, request["tolerance"])):
-            raise RuntimeError(f"lull.torch gives another {wrong}")
+        for call in calls:  # which also packs each copy's weights
+            got = call()
+            if is_comparable and (wrong := difference(got, visible, request["tolerance"])):
+                raise RuntimeError(f"lull.torch gives another {wrong}")
         return {"lull.torch": timer(calls)}
     if operation.op in NORMS and operation.phase == "backward":
         given["saved"] = operation.pre_activation(pytorch.Torch(), given)

@@ -35,10 +35,12 @@ VARIANTS: dict[str, Callable[[], list[nn.Module]]] = {
     "Hesitation, α = 0.5": lambda: [before_swish(Hesitation(0.5))],
     "Hesitation, α = 1": lambda: [before_swish(Hesitation(1.0))],
     "Hesitation, α = 1.5": lambda: [before_swish(Hesitation(1.5))],
+    # At β = 0 there is no ripple. What is left is the slope at 0 of the row above.
+    "Control: a gain of 2.5": lambda: [before_swish(Hesitation(1.5, beta=0.0))],
     "Random sleep": lambda: [before_swish(Hesitation(phase="random"))],
     "Learnable α and β": lambda: [before_swish(learnable())],
 }
-RATES = {"SGD": (0.03, 0.1, 0.3), "Adam": (0.001, 0.003, 0.01, 0.03)}
+RATES = {"SGD": (0.01, 0.03, 0.1, 0.3), "Adam": (0.0003, 0.001, 0.003, 0.01, 0.03)}
 
 
 def train(variant: str, optimizer_name: str, rate: float, seed: int) -> tuple[float, float]:
