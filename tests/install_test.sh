@@ -37,7 +37,7 @@ configure_and_build() {  # SOURCE BUILD OPTION...
   cmake --build "$2" >/dev/null
 }
 
-configure_and_build quickstart by-cmake -DCMAKE_PREFIX_PATH="$PWD/moved library"
+configure_and_build quickstart by-cmake -DCMAKE_PREFIX_PATH="$PWD/moved library" -DCMAKE_CXX_COMPILER=clang++
 is_right by-cmake/quickstart
 prints 'from mine"); #error' by-cmake/quickstart
 ! nm by-cmake/quickstart | grep _activate_forward_ || fail "an operation that is never called was linked"
@@ -62,7 +62,9 @@ set(lull_url unused)
 set(FETCHCONTENT_SOURCE_DIR_LULL "$checkout")
 include(example.cmake)
 END
-configure_and_build fetching fetched
-is_right fetched/app
+for compiler in "$CXX" clang++; do
+  configure_and_build fetching "with-${compiler##*/}" -DCMAKE_CXX_COMPILER="$compiler"
+  is_right "with-${compiler##*/}/app"
+done
 configure_and_build fetching for-arm -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
 is_right qemu-aarch64 -L /usr/aarch64-linux-gnu for-arm/app
