@@ -62,7 +62,7 @@ bench-torch: torch  ## Time whole models, and each row through Python beside C++
 	$(BUILD) bench
 	$(PYTHON) bench/models.py
 	$(PYTHON) bench/tiny_call.py
-	PYTHONPATH="$(CURDIR)/build/python" build/bin/lull-bench --python .deps/peers/bin/python --binding
+	PYTHONPATH="$(CURDIR)/build/python" taskset -c 0 build/bin/lull-bench --python .deps/peers/bin/python --binding --threads 1
 
 study: torch  ## Train with Hesitation and without it
 	scripts/setup peers

@@ -203,7 +203,7 @@ TEST_F(BadCalls, Products) {
 
 TEST_F(BadCalls, KernelsThatWereNotBuilt) {
   refused(activate(context, {.x = x}, {"unheard_of"}, {.y = y}),
-          "no kernel activate.forward.mish.f32", Code::not_built);
+          "no kernel activate.forward.unheard_of.f32", Code::not_built);
   refused(linear_backward(context, {x, w, z, z}, {"unheard_of"}, {.dx = y}),
           "no kernel linear.backward.unheard_of", Code::not_built);
   refused(context.limit_target("abacus"), "got abacus", Code::not_built);
