@@ -98,8 +98,7 @@ def open_row(request: dict[str, Any]) -> dict[str, Timer]:
         # Random sleep draws other phases here, and the row's saved pre-activations are made up.
         is_comparable = not draws and not ("saved" in given and "linear" in operation.op)
         visible = {name: x for name, x in expected.items() if not name.startswith("saved")}
-        for call in calls:  # which also packs each copy's weights
-            got = call()
+        for got in (call() for call in calls):  # which also packs each copy's weights
             if is_comparable and (wrong := difference(got, visible, request["tolerance"])):
                 raise RuntimeError(f"lull.torch gives another {wrong}")
         return {"lull.torch": timer(calls)}
