@@ -37,10 +37,13 @@ configure_and_build() {  # SOURCE BUILD OPTION...
   cmake --build "$2" >/dev/null
 }
 
-configure_and_build quickstart by-cmake -DCMAKE_PREFIX_PATH="$PWD/moved library" -DCMAKE_CXX_COMPILER=clang++
-is_right by-cmake/quickstart
-prints 'from mine"); #error' by-cmake/quickstart
-! nm by-cmake/quickstart | grep _activate_forward_ || fail "an operation that is never called was linked"
+for compiler in "$CXX" clang++; do
+  folder=by-cmake-${compiler##*/}
+  configure_and_build quickstart "$folder" -DCMAKE_PREFIX_PATH="$PWD/moved library" -DCMAKE_CXX_COMPILER="$compiler"
+  is_right "$folder/quickstart"
+  prints 'from mine"); #error' "$folder/quickstart"
+  ! nm "$folder/quickstart" | grep _activate_forward_ || fail "an operation that is never called was linked"
+done
 
 mv "moved library" library
 read -ra flags < <(PKG_CONFIG_PATH=library/lib/pkgconfig pkg-config --cflags --libs lull)
