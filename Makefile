@@ -84,7 +84,7 @@ lint: configure  ## Check formatting, and run clang-tidy, ruff and mypy
 	scripts/lint
 
 configure:
-	@scripts/setup tools libraries
+	@scripts/setup tools halide libraries
 	@test -f build/build.ninja || $(CMAKE) --preset default
 
 clean:
