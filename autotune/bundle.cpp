@@ -29,7 +29,7 @@ std::vector<Knobs> field_for(const Subject& subject, const Knobs& incumbent) {
 void move_into(const fs::path& directory, Loadable& loadable) {
   const fs::path file =
       "./kernels" / fs::path(loadable.file).parent_path().filename().concat(".so");
-  if (fs::exists(loadable.file) && !exists(directory / file))
+  if (fs::exists(loadable.file))
     emit::replace_file(directory / file, emit::read_file(loadable.file));
   loadable.file = file;
 }
@@ -51,12 +51,23 @@ std::string small_checks(const Experiment& experiment) {
   return lines;
 }
 
+/// The script marks a folder as a bundle, so it comes first.
+void claim(const fs::path& directory) {
+  emit::refuse_to_overwrite(directory / "run",
+                            [](const std::string& text) { return text == kRun; });
+  const bool is_bundle = exists(directory / "run") && !is_empty(directory / "run");
+  for (const char* name : {"experiments.jsonl", "checks.jsonl", "lull-runner"})
+    emit::refuse_to_overwrite(directory / name, [&](const std::string&) { return is_bundle; });
+  emit::replace_file(directory / "run", kRun);
+}
+
 }  // namespace
 
 void write_bundle(const TuneOptions& options, const emit::Path& directory) {
   Testbed testbed(options.venue, emit::TunedSchedules::with_folder(options.directory));
   const std::vector<Subject> subjects =
       find_subjects(testbed, options.workloads, options.kernels, options.part);
+  claim(directory);
   std::string experiments, checks;
   emit::Progress progress("compiling");
   for (const Subject& subject : subjects) {
@@ -81,7 +92,6 @@ void write_bundle(const TuneOptions& options, const emit::Path& directory) {
 
   emit::replace_file(directory / "experiments.jsonl", experiments);
   emit::replace_file(directory / "checks.jsonl", checks);
-  emit::replace_file(directory / "run", kRun);
   emit::replace_file(directory / "lull-runner", emit::read_file(testbed.runner()));
   for (const char* program : {"run", "lull-runner"})
     fs::permissions(directory / program,

@@ -77,8 +77,13 @@ class Comparison {
     if (is_named(schedule, "unfused") || autoscheduler_of(schedule)) return std::nullopt;
     if (is_named(schedule, "default")) return space.defaults();
     if (is_named(schedule, "tuned")) return testbed_.incumbent(kernel_);
-    if (std::error_code too_long; std::filesystem::exists(schedule, too_long))
-      return emit::TunedSchedules(schedule).find(kernel_.key, testbed_.target()).knobs;
+    if (std::error_code too_long; std::filesystem::exists(schedule, too_long)) {
+      const emit::Schedule found =
+          emit::TunedSchedules(schedule).find(kernel_.key, testbed_.target());
+      if (found.is_preferred) return found.knobs;
+      throw std::invalid_argument(fmt::format("{} holds no schedule for {} on {}", schedule,
+                                              kernel_.name, testbed_.target().name));
+    }
     if (schedule.find('=') == std::string::npos) {
       throw std::invalid_argument(fmt::format(
           "schedule '{}': expected default, tuned, unfused, {}, all, a file, or knobs as {}",

@@ -102,6 +102,8 @@ std::vector<Trial> rank(Testbed& testbed, const Subject& subject, const std::vec
 void estimate(const TuneOptions& options, const std::string& cpu) {
   const generators::Target& target = options.venue.target;
   (void)loops_in("", target.name);
+  if (is_regular_file(options.log)) read_logs({options.log});  // add to nothing but a log
+  check_winners_file(options.directory, harness::file_name_for(cpu) + "-estimated");
   simulate("nop\n", target, cpu);  // a missing tool or model should show at once
 
   Testbed testbed(options.venue, emit::TunedSchedules());

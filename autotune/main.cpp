@@ -53,20 +53,13 @@ class Commands {
 
     CLI::App* report =
         app.add_subcommand("report", "Write one HTML page about tuning logs")->callback([this] {
+          emit::refuse_to_overwrite(page_, is_report);
           emit::replace_file(page_, report_on(read_logs(logs_)));
         });
     report->add_option("logs", logs_, "What lull tune or a bundle wrote")
         ->required()
         ->check(CLI::ExistingFile);
-    report->add_option("--html", page_, "The file to write")
-        ->required()
-        ->check(CLI::Validator(
-            [this](const std::string& file) {
-              std::error_code absent;
-              const auto is_it = [&](const Path& log) { return equivalent(log, file, absent); };
-              return std::ranges::any_of(logs_, is_it) ? "it is one of the logs" : "";
-            },
-            ""));
+    report->add_option("--html", page_, "The file to write")->required();
 
     CLI::App* show = app.add_subcommand("show", "Print a kernel's schedule, loop nest or assembly")
                          ->callback([this] { show_kernel(); });
@@ -229,8 +222,9 @@ class Commands {
   void show_kernel() const {
     const generators::Target target = find_target(target_);
     const generators::CatalogEntry& kernel = generators::find_kernel(kernel_, target);
-    const auto [knobs, origin, code] =
-        emit::TunedSchedules(if_given(schedules_)).find(kernel.key, target);
+    const emit::TunedSchedules schedules(if_given(schedules_));
+    schedules.name_unused({target});
+    const auto [knobs, origin, code, is_preferred] = schedules.find(kernel.key, target);
     if (!loops_ && !assembly_) {
       fmt::print("{} on {}, from {}\n", kernel.name, target.name, origin);
       for (const auto& knob : generators::schedule_space(kernel.key, target.halide).knobs) {
@@ -266,5 +260,8 @@ int main(int argc, char** argv) try {
   return EXIT_SUCCESS;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "lull: %s\n", error.what());
+  return EXIT_FAILURE;
+} catch (...) {
+  std::fputs("lull: Halide reported an internal error\n", stderr);
   return EXIT_FAILURE;
 }

@@ -19,7 +19,8 @@ Testbed::Testbed(const Venue& venue, emit::TunedSchedules schedules)
     : venue_(with_runner(venue)),
       schedules_(std::move(schedules)),
       link_(venue_.runner, venue_.run_with),
-      planner_(emit::program_path("lull-runner")) {}
+      planner_(emit::program_path("lull-runner")),
+      runner_fingerprint_(emit::fingerprint(emit::read_file(venue_.runner))) {}
 
 const Machine& Testbed::identify() {
   if (venue_.run_with.empty() && !target().runs_here()) {
@@ -115,7 +116,8 @@ Course Testbed::course(const CatalogEntry& kernel, const Call& call, bool is_unf
 
 Trial Testbed::header(const CatalogEntry& kernel,
                       const std::vector<harness::Workload>& calls) const {
-  std::string text = emit::source_fingerprint(kernel.key, target());
+  // A whole call may be timed: its other kernels too, and the drivers, which are in the runner.
+  std::string text = emit::source_fingerprint() + runner_fingerprint_;
   for (const harness::Workload& row : calls)
     text += fmt::format("{} {}\n", row.call.describe(), row.count);
   return {.machine = machine_.model,

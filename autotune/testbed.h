@@ -59,6 +59,7 @@ class Testbed {
   emit::TunedSchedules schedules_;
   std::optional<emit::Toolchain> toolchain_;  // planning needs none
   Link link_, planner_;
+  std::string runner_fingerprint_;
   Machine machine_;
   std::map<std::pair<Call, bool>, std::map<std::string, Sizes>> plans_;
 };

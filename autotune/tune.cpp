@@ -53,7 +53,7 @@ class Tuner {
 
   void run() {
     append_to_log(options_.log, {});  // a bad path should fail before the long part
-    testbed_.identify();
+    check_winners_file(options_.directory, testbed_.identify().model);
     for (Subject& subject :
          find_subjects(testbed_, options_.workloads, options_.kernels, options_.part)) {
       const Trial header = testbed_.header(*subject.kernel, subject.calls);

@@ -29,7 +29,16 @@ std::string schedule_of(const Trial& trial) {
   return generators::schedule_name(generators::find_kernel(trial.kernel).key);
 }
 
+emit::Path winners_file(const emit::Path& directory, const std::string& machine) {
+  return directory / (harness::file_name_for(machine) + ".json");  // a log may hold any text
+}
+
 }  // namespace
+
+void check_winners_file(const emit::Path& directory, const std::string& machine) {
+  if (const emit::Path file = winners_file(directory, machine); exists(file))
+    emit::TunedFile::read(file);
+}
 
 const Trial* winner_among(const std::vector<const Trial*>& trials) {
   std::map<Knobs, const Trial*> standing;
@@ -45,9 +54,8 @@ const Trial* winner_among(const std::vector<const Trial*>& trials) {
 void save_winner(const emit::Path& directory, const Trial& winner, bool replaces) {
   create_directories(directory);
   const Lock lock(directory);
-  const std::string machine = harness::file_name_for(winner.machine);  // a log may hold any text
-  const emit::Path file = directory / (machine + ".json");
-  emit::TunedFile tuned = exists(file) ? emit::TunedFile::read(file) : emit::TunedFile{machine};
+  const emit::Path file = winners_file(directory, winner.machine);
+  emit::TunedFile tuned = exists(file) ? emit::TunedFile::read(file) : emit::TunedFile{file.stem()};
   if (!replaces && tuned.targets[winner.target].contains(schedule_of(winner))) return;
   tuned.targets[winner.target][schedule_of(winner)] = winner.schedule;
   tuned.code[winner.target][schedule_of(winner)] = {winner.kernel, winner.code};

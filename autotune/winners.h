@@ -9,6 +9,9 @@ namespace lull::autotune {
 /// and has lost none since. Null if there is none.
 const Trial* winner_among(const std::vector<const Trial*>& trials);
 
+/// Throws if something else stands where that machine's winners would go.
+void check_winners_file(const emit::Path& directory, const std::string& machine);
+
 /// Puts the trial's schedule into its machine's file in `directory`.
 void save_winner(const emit::Path& directory, const Trial& winner, bool replaces = true);
 

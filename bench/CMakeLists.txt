@@ -1,9 +1,12 @@
 find_package(dnnl CONFIG REQUIRED)
 
-# `make quickstart` leaves its winners in build/tuned.
 set(LULL_LIBRARY_OPTIONS "" CACHE STRING "More options of lull generate, for build/library")
-file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/tuned")
-lull_emit_library(library --schedules "${PROJECT_BINARY_DIR}/tuned" ${LULL_LIBRARY_OPTIONS})
+# `make quickstart` leaves its winners in build/tuned.
+file(GLOB winners CONFIGURE_DEPENDS "${PROJECT_BINARY_DIR}/tuned/*.json")
+if(winners)
+  set(schedules --schedules "${PROJECT_BINARY_DIR}/tuned")
+endif()
+lull_emit_library(library ${schedules} ${LULL_LIBRARY_OPTIONS})
 
 add_library(lull_bench OBJECT EXCLUDE_FROM_ALL main.cpp python_peers.cpp race.cpp report.cpp)
 target_compile_options(lull_bench PRIVATE -O1)

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
-#include <fstream>
 #include <regex>
 
 #include "files.h"
@@ -65,6 +64,7 @@ class Bench {
 
   void run() {
     const std::regex filter(options_.filter);
+    if (!options_.json.empty()) harness::refuse_to_overwrite(options_.json, is_record);
     const auto workloads =
         harness::in_each_type(harness::read_workloads(options_.workload), options_.types);
     const std::string peers = platform_.description + (python_ ? ", " + python_->versions() : "");
@@ -98,6 +98,11 @@ class Bench {
   }
 
  private:
+  static bool is_record(const std::string& text) {
+    const auto record = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+    return record.contains("setting") && record.contains("rows");
+  }
+
   static Row make_row(const std::string& name, const Call& call, int copies) {
     Row row{name, 1, {}};
     for (int i = 0; i < copies; ++i) {
@@ -148,10 +153,8 @@ class Bench {
 
   void save(const nlohmann::json& record) const {
     if (options_.json.empty()) return;
-    std::ofstream file(options_.json);
-    file << record.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n'
-         << std::flush;
-    if (!file) throw std::runtime_error("cannot write " + options_.json);
+    harness::replace_file(
+        options_.json, record.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
   }
 
   Options options_;

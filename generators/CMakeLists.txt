@@ -21,19 +21,21 @@ file(GLOB schedules CONFIGURE_DEPENDS schedules/*.cpp)
 lull_generator_layer(lull_math ON lull_halide SOURCES math/primitives.cpp)
 lull_generator_layer(lull_ops ON lull_math SOURCES ${ops})
 lull_generator_layer(lull_schedules ON lull_ops SOURCES ${schedules})
-lull_generator_layer(lull_catalog ON lull_schedules SOURCES autoschedule.cpp catalog.cpp flops.cpp lower.cpp lower_cpu.cpp lower_gpu.cpp lower_tails_cpu.cpp selection.cpp table.cpp targets.cpp)
+lull_generator_layer(lull_catalog ON lull_schedules SOURCES autoschedule.cpp catalog.cpp flops.cpp lower.cpp lower_cpu.cpp lower_gpu.cpp lower_riscv_cpu.cpp lower_tails_cpu.cpp selection.cpp table.cpp targets.cpp)
 
 file(GLOB activations CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" activations/*.h)
 list(TRANSFORM activations REPLACE "(.+)" "#include \"\\1\"\n")
 list(JOIN activations "" includes)
 file(CONFIGURE OUTPUT all_activations.h CONTENT "${includes}")
 
-file(GLOB hashed CONFIGURE_DEPENDS math/* activations/* ops/* schedules/* autoschedule.cpp catalog.cpp lower*.cpp table.cpp
-  emit/objects.cpp ../runtime/src/kernel_*.h)
+file(GLOB hashed CONFIGURE_DEPENDS *.cpp *.h math/* activations/* ops/* schedules/*)
+set(runtime_folders "${PROJECT_SOURCE_DIR}/runtime/src" "${PROJECT_SOURCE_DIR}/runtime/include")
+file(GLOB_RECURSE runtime_headers CONFIGURE_DEPENDS ../runtime/*.h)
 set(hasher "${PROJECT_SOURCE_DIR}/cmake/hash_sources.cmake")
 add_custom_command(OUTPUT source_hashes.cpp
-  COMMAND ${CMAKE_COMMAND} "-DFILES=${hashed}" -DHALIDE_VERSION=${Halide_VERSION} -DOUTPUT=source_hashes.cpp -P "${hasher}"
-  DEPENDS ${hashed} "${hasher}" VERBATIM)
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${hashed}" "-DFOLDERS=${runtime_folders}" "-DHALIDE=$<TARGET_FILE:Halide::Halide>"
+    -DOUTPUT=source_hashes.cpp -P "${hasher}"
+  DEPENDS ${hashed} ${runtime_headers} "${hasher}" "$<TARGET_FILE:Halide::Halide>" VERBATIM)
 
 # From here on Halide.h is out of reach.
 add_library(lull_emit STATIC emit/cache.cpp emit/library.cpp emit/objects.cpp emit/tuned.cpp source_hashes.cpp)

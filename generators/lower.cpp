@@ -164,6 +164,7 @@ class Finish : public IRMutator {
       result = with_wide_accesses(result, slots_);
     for (const ReadAhead& request : output_.read_ahead)
       result = with_prefetches(result, request, slots_);
+    if (target_.arch == Target::RISCV) result = with_riscv_masks(result);
     return WidenStrides(slots_).widen(result);
   }
 

@@ -14,4 +14,7 @@ Halide::Internal::Stmt with_prefetches(const Halide::Internal::Stmt& body, const
 /// Makes each masked tail that is wider than `lanes` stop at the last vector that it needs.
 Halide::Internal::Stmt with_narrow_tails(const Halide::Internal::Stmt& body, int lanes);
 
+/// Turns selects and negations of vectors into bit operations, for RISC-V.
+Halide::Internal::Stmt with_riscv_masks(const Halide::Internal::Stmt& body);
+
 }  // namespace lull::generators

@@ -20,14 +20,16 @@ std::vector<Activation> plain_activations() {
   };
 }
 
-/// Any two but the identity make a chain.
+/// Any two but the identity make a chain, if a kernel has room for their parameters.
 const std::vector<Activation>& activations() {
   static const std::vector<Activation> all = [] {
     const std::vector<Activation> plain = plain_activations();
     std::vector<Activation> list = plain;
     for (const Activation& first : std::span(plain).subspan(1)) {
-      for (const Activation& second : std::span(plain).subspan(1))
-        list.push_back(chain(first, second));
+      for (const Activation& second : std::span(plain).subspan(1)) {
+        if (first.signature.parameters + second.signature.parameters <= detail::kMaxParameters)
+          list.push_back(chain(first, second));
+      }
     }
     return list;
   }();

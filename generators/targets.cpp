@@ -105,7 +105,7 @@ const std::vector<Target>& known_targets() {
   return targets;
 }
 
-Target find_target(const std::string& name) {
+Target find_target(const std::string& name) try {
   std::string names = "host";
   for (const Target& target : known_targets()) {
     if (name == "host" ? !target.is_gpu() && target.runs_here() : target.name == name)
@@ -113,11 +113,19 @@ Target find_target(const std::string& name) {
     names += ", " + target.name;
   }
   if (name == "host") return make_target(host_system(), host_system());
+  if (name.starts_with("host-")) {
+    // Halide would ask this machine's GPU driver about a GPU feature, and abort without one.
+    (void)make_target(name, host_system() + name.substr(name.find('-')));
+  }
   if (name.empty() || !Halide::Target::validate_target_string(name)) {
     throw std::invalid_argument(fmt::format(
         "unknown target '{}'; expected one of {}, or a Halide target string", name, names));
   }
   return make_target(name, name);
+} catch (const Halide::Error& error) {  // which is no std::exception
+  std::string cause = error.what();
+  cause.erase(cause.find_last_not_of('\n') + 1);
+  throw std::invalid_argument(fmt::format("target '{}': {}", name, cause));
 }
 
 }  // namespace lull::generators

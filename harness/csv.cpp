@@ -21,7 +21,8 @@ Cells Records::next() {
 void Records::read_record(Cells& cells) {
   line_ = next_line_;
   cells.assign(1, "");
-  for (bool quoted = false; !text_.empty();) {
+  bool quoted = false;
+  while (!text_.empty()) {
     const char letter = take();
     std::string& cell = cells.back();
     if (letter == '"' && quoted && text_.starts_with('"')) {
@@ -38,6 +39,7 @@ void Records::read_record(Cells& cells) {
       throw std::invalid_argument(fmt::format("the row has more than {} cells", kMaxCells));
     }
   }
+  has_open_quote_ |= quoted;
   for (std::string& cell : cells) cell.erase(cell.find_last_not_of(" \t") + 1);
 }
 

@@ -22,6 +22,11 @@ class Records {
   /// Where that record starts.
   [[nodiscard]] int line() const { return line_; }
 
+  /// Whether that record has a quote that is never closed, and so took the rest of the text.
+  [[nodiscard]] bool has_open_quote() const { return has_open_quote_; }
+
+  [[nodiscard]] char separator() const { return separator_; }
+
  private:
   void read_record(Cells& cells);
   char take();
@@ -29,6 +34,7 @@ class Records {
   std::string_view text_;
   char separator_;
   int rows_ = 0, line_ = 0, next_line_ = 1;
+  bool has_open_quote_ = false;
 };
 
 }  // namespace lull::harness

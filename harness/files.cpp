@@ -37,7 +37,10 @@ std::string read_users_file(const Path& file) {
 }
 
 void replace_file(const Path& file, const std::string& contents) {
-  if (fs::is_regular_file(file) && read_file(file) == contents) return;
+  if (fs::is_symlink(file) && fs::exists(file)) return replace_file(fs::canonical(file), contents);
+  if (fs::is_regular_file(file) && fs::file_size(file) == contents.size() &&
+      read_file(file) == contents)
+    return;
   fs::create_directories(fs::absolute(file).parent_path());
   const Path temporary = temporary_beside(file);
   std::ofstream stream(temporary, std::ios::binary);
@@ -49,6 +52,18 @@ void replace_file(const Path& file, const std::string& contents) {
     throw std::system_error(cause, "cannot write " + file.string());
   }
   fs::rename(temporary, file);
+}
+
+void refuse_to_overwrite(const Path& file,
+                         const std::function<bool(const std::string&)>& is_lulls) {
+  constexpr std::size_t kLargest = 256 << 20;  // far more than Lull writes to any file
+  if (!fs::exists(fs::symlink_status(file))) return;
+  if (fs::is_regular_file(file) && fs::file_size(file) <= kLargest &&
+      (fs::is_empty(file) || is_lulls(read_file(file))))
+    return;
+  throw std::runtime_error(
+      fmt::format("{} is in the way, and Lull did not write it; move it, or name another place",
+                  file.string()));
 }
 
 Path temporary_beside(const Path& file) {

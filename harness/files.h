@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 
 namespace lull::harness {
@@ -15,6 +16,10 @@ std::string read_users_file(const Path& file);
 /// Writes beside the file and renames, so that a kill or a full disk leaves the old one whole.
 /// A file that already has these contents keeps its date, and triggers no rebuild.
 void replace_file(const Path& file, const std::string& contents);
+
+/// Throws, naming `file`, if writing it would destroy something that Lull did not write.
+/// `is_lulls` judges the contents of a file that is there and not empty.
+void refuse_to_overwrite(const Path& file, const std::function<bool(const std::string&)>& is_lulls);
 
 /// A name beside `file` that no other process uses.
 Path temporary_beside(const Path& file);

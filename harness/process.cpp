@@ -58,6 +58,8 @@ Process::Process(const std::function<void()>& body, bool with_errors) {
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());
     status = EXIT_FAILURE;
+  } catch (...) {  // it must not unwind into the parent's code
+    status = EXIT_FAILURE;
   }
   std::fflush(nullptr);
   _exit(status);

@@ -159,11 +159,45 @@ void expand(const Row& row, std::vector<Workload>& workloads) {
   }
 }
 
+constexpr const char* kOpenQuote = "a quote opens here, and takes in the rows below; close it";
+
+/// Whether the cells hold an operation and a shape, in any columns.
+bool looks_like_a_row(const Cells& cells) {
+  const auto is_op = [](const std::string& cell) { return parse<Op>(keyword(cell)).has_value(); };
+  const auto is_shape = [](const std::string& cell) {
+    return !cell.empty() && std::isdigit(static_cast<unsigned char>(cell[0])) != 0;
+  };
+  return std::ranges::any_of(cells, is_op) && std::ranges::any_of(cells, is_shape);
+}
+
+/// A quoted cell may have several lines. But if one of them is a row, then a quote was left open
+/// and a later one happened to close it.
+bool hides_rows(const Cells& cells, char separator) {
+  const auto has_lines = [](const std::string& cell) { return cell.find('\n') != cell.npos; };
+  if (std::ranges::none_of(cells, has_lines)) return false;
+  std::string text = fmt::format("{}", fmt::join(cells, std::string_view(&separator, 1)));
+  std::erase(text, '"');
+  int rows = 0;
+  Records lines(text, separator);
+  for (Cells line; !(line = lines.next()).empty();)
+    rows += static_cast<int>(looks_like_a_row(line));
+  return rows > (looks_like_a_row(cells) ? 1 : 0);  // the record itself may be one
+}
+
 /// Passes over any titles. Nothing if there is no header with this separator.
 std::optional<Header> find_header(Records& records) {
+  int stray_row = 0;
   for (Cells cells; !(cells = records.next()).empty();) {
     Header header = header_of(cells);
-    if (header.count("op") == 1 && header.count("shape") == 1) return header;
+    if (header.count("op") == 1 && header.count("shape") == 1) {
+      if (records.has_open_quote() || hides_rows(cells, records.separator()))
+        throw std::invalid_argument(kOpenQuote);
+      if (stray_row == 0) return header;
+      throw std::invalid_argument(
+          fmt::format("the header comes after a row on line {}; move it up", stray_row));
+    }
+    if (stray_row == 0 && !cells[0].starts_with('#') && looks_like_a_row(cells))
+      stray_row = records.line();
   }
   return std::nullopt;
 }
@@ -171,6 +205,8 @@ std::optional<Header> find_header(Records& records) {
 std::vector<Workload> read_rows(Records& records, Header header) {
   std::vector<Workload> workloads;
   for (Cells cells; !(cells = records.next()).empty();) {
+    if (records.has_open_quote() || hides_rows(cells, records.separator()))
+      throw std::invalid_argument(kOpenQuote);
     const Row row(header, cells);
     if (keyword(row.text("op")) == "op") {  // a file that was appended, with columns of its own
       header = header_of(cells);
@@ -253,6 +289,7 @@ std::vector<Workload> read_workloads(const std::filesystem::path& file) {
   std::string text = read_users_file(file);
   if (text.starts_with("\ufeff")) text.erase(0, 3);
 
+  int open_quote = 0;
   for (const char separator : {',', ';', '\t', '|'}) {
     Records records(text, separator);
     try {
@@ -261,7 +298,10 @@ std::vector<Workload> read_workloads(const std::filesystem::path& file) {
       throw std::runtime_error(
           fmt::format("{}:{}: {}", file.string(), records.line(), error.what()));
     }
+    if (open_quote == 0 && records.has_open_quote()) open_quote = records.line();
   }
+  if (open_quote > 0)
+    throw std::runtime_error(fmt::format("{}:{}: {}", file.string(), open_quote, kOpenQuote));
   throw std::runtime_error(
       fmt::format("{}: no header row with one 'op' and one 'shape' column; expected CSV in UTF-8",
                   file.string()));

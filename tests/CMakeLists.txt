@@ -68,12 +68,14 @@ target_link_libraries(pocl-tests PRIVATE target_tests lull_harness pocl-library)
 gtest_discover_tests(pocl-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
   TEST_FILTER "Catalog.*-*Streaming*" PROPERTIES ENVIRONMENT LULL_CALLS_PER_KERNEL=2)
 
-add_executable(tool-tests EXCLUDE_FROM_ALL assembly_test.cpp logs_test.cpp ptx_test.cpp referee_test.cpp tuner_test.cpp workloads_test.cpp)
+add_executable(tool-tests EXCLUDE_FROM_ALL assembly_test.cpp logs_test.cpp ptx_test.cpp referee_test.cpp released_test.cpp
+  tuned_files_test.cpp tuner_test.cpp workloads_test.cpp)
+target_compile_definitions(tool-tests PRIVATE LULL_RELEASED="${CMAKE_CURRENT_SOURCE_DIR}/released")
 target_compile_options(tool-tests PRIVATE -O0)
 target_link_libraries(tool-tests PRIVATE lull_autotune GTest::gmock_main lull_prebuilt)
 gtest_discover_tests(tool-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
-foreach(script command docs install jobs remote resume)
+foreach(script cache command copies docs files install jobs remote resume targets)
   add_test(NAME Command.${script} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}_test.sh" $<TARGET_FILE:lull>)
   set_tests_properties(Command.${script} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER}")
 endforeach()

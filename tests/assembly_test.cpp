@@ -22,9 +22,8 @@ TEST_P(Assembly, HotLoopsUseFullWidthFmasAndNeitherLibmNorTheStack) {
         "softmax.moments.identity.f32.rows.general", "product.forward.identity.f32.packed.general",
         "product.forward.identity.f32.out_in.few_rows", "gate.forward.swish.bf16.rows.general"}) {
     const generators::CatalogEntry& kernel = generators::find_kernel(name);
-    generators::Knobs knobs = generators::schedule_space(kernel.key, target.halide).defaults();
-    // On AVX-512 its default of four vectors spills a little, and more vectors are faster still.
-    if (kernel.signature.drawn != 0) knobs["vectors"] = std::min(knobs.at("vectors"), 2);
+    const generators::Knobs knobs =
+        generators::schedule_space(kernel.key, target.halide).defaults();
     const std::string assembly = autotune::listing_of(kernel, target, knobs);
     EXPECT_FALSE(std::regex_search(
         assembly, std::regex(R"(\t(callq?|bl)\t(exp|sin|cos|fma|rint|round|nearbyint)f?\b)")))
@@ -32,7 +31,9 @@ TEST_P(Assembly, HotLoopsUseFullWidthFmasAndNeitherLibmNorTheStack) {
     const autotune::Loop hot = autotune::hot_loop(autotune::loops_in(assembly, target.name));
     EXPECT_GE(hot.wide_fmas, kernel.key.dtype == DType::f32 ? 8 : 6) << name;
     EXPECT_EQ(hot.narrow_fmas, 0) << name;
-    EXPECT_EQ(hot.spills, 0) << name;
+    // Random sleep's four vectors on AVX-512 spill a little, and are a fifth faster than two.
+    const bool may_spill = kernel.signature.drawn != 0 && target.name == "avx512";
+    EXPECT_LE(hot.spills, may_spill ? 4 : 0) << name;
   }
 }
 

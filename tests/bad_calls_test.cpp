@@ -6,6 +6,13 @@
 namespace lull::test {
 namespace {
 
+/// It only points to its parameters, so the compiler cannot count them.
+struct OfFour {
+  static constexpr ActivationView::Name kName{"phased_hesitation"};
+  static inline const Parameter one = 1;
+  operator ActivationView() const { return {kName, {&one, &one, &one, &one}}; }
+};
+
 class BadCalls : public testing::Test {
  protected:
   void refused(const Status& status, const std::string& message,
@@ -114,6 +121,11 @@ TEST_F(BadCalls, ChainsAndRandomPhases) {
           "parameter 3: expected one value");
   refused(activate(context, {x}, Chain(Snake{}, Sigmoid{}), {y}),
           "no kernel activate.forward.snake_then_sigmoid.f32", Code::not_built);
+}
+
+TEST_F(BadCalls, AChainWithMoreParametersThanAKernelTakes) {
+  refused(activate(context, {x}, Chain(OfFour{}, OfFour{}), {y}), "too_many_parameters",
+          Code::not_built);
 }
 
 TEST_F(BadCalls, Strides) {

@@ -35,9 +35,8 @@ void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>&
     EXPECT_EQ(choice.target, GetParam());
     used.insert(choice.name);
   });
-  const std::vector<detail::Kernel> kernels = kernels_for(GetParam());
-  ASSERT_FALSE(kernels.empty());
-  for (const detail::Kernel& kernel : kernels) {
+  int checked = 0;
+  for (const detail::Kernel& kernel : kernels_for(GetParam())) {
     const detail::KernelKey key = harness::parse_key(kernel.name).value();
     if (!is_chosen(key) || (key.shape_class == detail::ShapeClass::streaming) != are_streaming)
       continue;
@@ -55,7 +54,9 @@ void Catalog::check_kernels(const std::function<bool(const detail::KernelKey&)>&
       expect_right(*make(call), 1e6);
     }
     EXPECT_TRUE(used.contains(kernel.name)) << "no call reached " << kernel.name;
+    ++checked;
   }
+  EXPECT_GT(checked, 0) << "the library has no such kernel to check";
 }
 
 // In parts, so that they can run side by side.
@@ -78,6 +79,7 @@ TEST_P(Catalog, ImageNormKernelsMatchTheReference) {
   check_kernels([](const auto& key) { return has_images(key.op); });
 }
 TEST_P(Catalog, StreamingKernelsMatchTheReference) {
+  if (is_gpu()) GTEST_SKIP() << "only a CPU has that class";
   check_kernels([](const auto& /*key*/) { return true; }, /*are_streaming=*/true);
 }
 TEST_P(Catalog, HelperKernelsMatchTheReference) {

@@ -14,7 +14,6 @@ kernel=activate.forward.swish.f32.rows.general
 prints "$kernel: " "$lull" tune --workload workload.csv --budget 5m --out tuned --log log
 prints "\"$kernel\": {\"along\":" cat tuned/*.json
 prints "<svg" sh -c '"$0" report log --html page.html && cat page.html' "$lull"
-refuses "it is one of the logs" "$lull" report log --html ./log
 refuses "cannot write /dev/full: No space left" "$lull" tune --workload workload.csv --out tuned --log /dev/full
 
 # Going on from a log leaves a winner that came from elsewhere.
@@ -41,6 +40,7 @@ prints '"vectors":' cat from-afar/*.json
 prints "unfused" grep µs compared
 prints "Adams2019" grep µs compared
 prints "along=2048,vectors=2" "$lull" compare $kernel --shape 1x2x99 --schedule tuned "Vectors = 2, along=2048"
+refuses "holds no schedule for gate.forward" "$lull" compare gate.forward.swish.f32.rows.general --shape 64 --schedule tuned/*.json
 refuses "a knob is given twice" "$lull" compare $kernel --shape 64 --schedule vectors=1,vectors=2
 
 # One operation in one type stays small. These have the most kernels.

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "lull/cuda.h"
 #include "process.h"
 #include "support.h"
 
@@ -95,6 +96,58 @@ TEST(Guest, RunningOutOfMemoryAnywhereIsAnErrorAndTheContextSurvives) {
   }
   std::printf("%d allocations were made to fail\n", failures);
   EXPECT_GT(failures, 0);
+}
+
+TEST(Guest, NoMethodOfAContextThrowsWhenMemoryRunsOut) {
+  const auto problem = Problem::make({.shape = {256}});
+  Context recording;
+  recording.start_recording();
+  ASSERT_OK(problem->run(recording));
+
+  bool is_done = false;
+  for (std::size_t allowed = 0; !is_done; ++allowed) {
+    allocations = 0;
+    allowed_allocations = allowed;
+    Context context, gpu = cuda_context();
+    context.start_recording();
+    const Status status = problem->run(context);
+    const bool has_targets = !context.targets().empty();
+    const std::string text = recording.stop_recording();
+    context.release_scratch();
+    allowed_allocations = SIZE_MAX;
+
+    if (allowed == 0) {
+      EXPECT_EQ(status.code(), Code::out_of_memory);
+      EXPECT_EQ(problem->run(gpu).code(), Code::out_of_memory);
+      EXPECT_FALSE(has_targets);
+    }
+    is_done = !text.empty();
+    EXPECT_EQ(text.ends_with(",1\n"), is_done) << "the recording was lost";
+  }
+}
+
+TEST(Guest, ABusyOrMovedFromContextIsLeftAlone) {
+  const auto disturb = [](Context& context) {
+    context.release_scratch();
+    context.observe({});
+    context.start_recording();
+    EXPECT_EQ(context.stop_recording(), "");
+    EXPECT_EQ(context.limit_target("any").code(), Code::invalid_argument);
+  };
+  Context context;
+  context = Context(Threads{2, [&](int jobs, Job job) {
+                              for (int index = 0; index < jobs; ++index) {
+                                disturb(context);
+                                job(index);
+                              }
+                            }});
+  context.observe([&](const KernelChoice&) { disturb(context); });
+  for (const Call& call : every_operation())
+    EXPECT_EQ(Problem::make(call)->verify(context, 1e3), std::nullopt) << call.describe();
+
+  const Context taken = std::move(context);
+  disturb(context);  // NOLINT(bugprone-use-after-move)
+  EXPECT_TRUE(context.targets().empty());
 }
 
 TEST(Guest, StaysClearOfTheApplicationsHalideRuntime) {

@@ -51,17 +51,17 @@ TEST_F(Logs, ACutAnywhereLosesOnlyThatTrial) {
               HasSubstr("log:2: passing over a trial that was cut short"));
 }
 
-TEST_F(Logs, Format1StillOpens) {
-  const auto trials = read(
-      R"({"format":1,"kernel":"k","machine":"m","outcome":"ok","schedule":{"rows":2},"seconds":[1.5],"shape":[3,4],"target":"avx2","threads":1})");
-  EXPECT_EQ(trials.at(0).timings.at(0).shape, "3x4");
-  EXPECT_THAT(trials.at(0).timings.at(0).seconds, testing::ElementsAre(1.5));
-  EXPECT_THAT(autotune::report_on(trials), HasSubstr("no race was finished"));
+TEST_F(Logs, ZerosFromACrashLoseNoWholeTrial) {
+  const std::string line = won(4, 0.5).line(), zeros(100, '\0');
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(read(line + zeros + line + zeros).size(), 2);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("log:3: passing over"));
 }
 
 TEST_F(Logs, WhatIsNoLogIsNamed) {
   refused("op,shape\n", "log:1: not a tuning log");
   refused("\n{\"format\":3}\n", "log:2: it has format 3");
+  refused("{\"format\":1}\n", "log:1: it has format 1");
   refused("{\"format\":2}\n", "log:1: not a trial");
   refused(won(4, 0).line(), "log:1: expected a time above 0");
   refused(std::string(2 << 20, 'x'), "longer than 1 MiB");

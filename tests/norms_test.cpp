@@ -80,8 +80,8 @@ TEST_P(Norms, TheVarianceSurvivesALargeMean) {
 }
 
 TEST_P(Norms, AConstantRowGivesExactlyTheBias) {
-  for (const float value : {1234.0F, 0.1F, -3.3e20F}) {
-    for (const int size : {256, 5002}) {
+  for (const float value : {1234.0F, 0.1F, -3.3e20F, 1e30F, -7.7e35F, 3.4e38F}) {
+    for (const int size : {6, 256, 4096, 5002}) {
       for (const Whole& norm : centering_norms())
         EXPECT_THAT(in_place(Values(size, value), norm), Each(0.0F));
     }
@@ -90,6 +90,19 @@ TEST_P(Norms, AConstantRowGivesExactlyTheBias) {
   done(
       layer_norm(context, {.x = {x, {256}}, .bias = {bias, {256}}}, Identity{}, {.y = {x, {256}}}));
   EXPECT_THAT(Values(x.begin(), x.end()), Each(0.3F));
+}
+
+TEST_P(Norms, AnInfiniteRunningVarianceGivesTheBias) {
+  const auto x = floats({3, -4}), bias = floats({0.5});
+  const Tensor image(x, {2, 1});
+  done(batch_norm(context,
+                  {.x = image,
+                   .bias = {bias, {1}},
+                   .running_mean = {floats({1}), {1}},
+                   .running_var = {floats({INFINITY}), {1}},
+                   .training = false},
+                  Identity{}, {image}));
+  EXPECT_THAT(Values(x.begin(), x.end()), Each(0.5F));
 }
 
 TEST_P(Norms, WidthOne) {

@@ -92,6 +92,21 @@ TEST_P(SameBits, WithPackedOrPlainWeights) {
   }
 }
 
+TEST_P(SameBits, AfterPackingAndUnpacking) {
+  if (is_gpu()) GTEST_SKIP() << "only a CPU unpacks";
+  std::mt19937_64 random(1);
+  for (int turn = 0; turn < 60; ++turn) {
+    const std::vector shape{static_cast<std::int64_t>(random() % 40),
+                            static_cast<std::int64_t>(random() % 40)};
+    harness::Array weight({}, shape, DType(turn % 3), 0), again({}, shape, DType(turn % 3), 0);
+    weight.fill(turn, -2, 2);
+    PackedWeight packed;
+    ASSERT_OK(pack_weight(context, {weight.tensor(), WeightLayout(turn % 2)}, packed));
+    ASSERT_OK(unpack_weight(context, packed, again.tensor()));
+    EXPECT_TRUE(std::ranges::equal(weight.bytes(), again.bytes())) << turn;
+  }
+}
+
 TEST_P(SameBits, InPlace) {
   for (const Call& call : every_operation("swish")) {
     if (call.op > Op::gate || call.phase == Phase::backward) continue;

@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "ratios.h"
+#include "emit/source_hashes.h"
 #include "scratch_folder.h"
 #include "search.h"
 #include "subjects.h"
@@ -14,8 +14,6 @@ namespace {
 using generators::Knobs;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-const char* const kKernel = "product.forward.identity.f32.packed.general";
 
 generators::Space space_of(const generators::CatalogEntry& kernel,
                            const generators::Target& target) {
@@ -124,16 +122,64 @@ TEST_F(Subjects, JobsCoverEverySchedulesSpaceOnce) {
   for (const int jobs : {2, 3, 8}) EXPECT_EQ(candidates(jobs), candidates(1)) << jobs;
 }
 
-TEST(Ratios, OnlyAGainAboveTheNoiseWins) {
-  const auto wins = [](const std::vector<std::vector<double>>& calls) {
-    autotune::Ratios ratios;
-    for (const auto& times : calls) ratios.add(times, std::vector(times.size(), 1.0));
-    return ratios.is_a_win();
+/// For each call, the rounds of one schedule in units of the default's time.
+using Times = std::vector<std::vector<double>>;
+
+/// The winner's place in the field. The incumbent is first, and the default is added last.
+std::ptrdiff_t winner_of(std::vector<Times> field, const char* incumbents_outcome = "ok") {
+  field.emplace_back(field[0].size(), std::vector(field[0][0].size(), 1.0));
+  std::vector<autotune::Trial> trials;
+  for (const Times& times : field) {
+    autotune::Trial trial{.schedule = {{"place", static_cast<int>(trials.size())}},
+                          .outcome = trials.empty() ? incumbents_outcome : "ok"};
+    for (const auto& rounds : times)
+      trial.timings.push_back({.seconds = rounds, .default_seconds = field.back()[0]});
+    trials.push_back(trial);
+  }
+  autotune::choose_winner(trials, trials.back().schedule);
+  EXPECT_EQ(std::ranges::count(trials, true, &autotune::Trial::chosen), 1);
+  return std::ranges::find(trials, true, &autotune::Trial::chosen) - trials.begin();
+}
+
+TEST(Race, OnlyAGainAboveTheNoiseWins) {
+  const Times even{{1, 1, 1, 1, 1}};
+  EXPECT_EQ(winner_of({even, {{0.9, 0.91, 0.89, 0.9, 3}}}), 1);
+  EXPECT_EQ(winner_of({even, {{0.7, 1.2, 0.95, 1.1, 0.8}}}), 0);
+  EXPECT_EQ(winner_of({even, {{0.999, 0.999, 0.999, 0.999, 0.999}}}), 0);
+}
+
+TEST(Race, OneShapeMayNotPayForAnother) {
+  const Times incumbent{{0.5}, {0.5}}, lopsided{{0.3}, {0.75}};
+  EXPECT_EQ(winner_of({incumbent, lopsided}), 0);
+  EXPECT_EQ(winner_of({incumbent, lopsided, {{0.48}, {0.48}}}), 2);
+}
+
+TEST(Race, TheDefaultTakesThePlaceOfAnIncumbentThatFellBehindOrFailed) {
+  EXPECT_EQ(winner_of({{{1.2}}, {{0.999}}}), 2);
+  EXPECT_EQ(winner_of({{{1.2}}, {{0.9}}}), 1);
+  EXPECT_EQ(winner_of({{{0.5}}, {{0.999}}}, "crashed"), 2);
+}
+
+TEST_F(Subjects, TrialsOfAnotherRunnerAreNotTakenUp) {
+  const auto fingerprint = [](const emit::Path& runner) {
+    const autotune::Testbed testbed({.target = generators::find_target("avx2"), .runner = runner},
+                                    emit::TunedSchedules());
+    return testbed.header(generators::catalog().front(), {}).fingerprint;
   };
-  EXPECT_TRUE(wins({{0.9, 0.91, 0.89, 0.9, 3}}));
-  EXPECT_FALSE(wins({{0.7, 1.2, 0.95, 1.1, 0.8}}));
-  EXPECT_FALSE(wins({{0.999, 0.999, 0.999}}));
-  EXPECT_FALSE(wins({{0.6, 0.6}, {1.5, 1.5}})) << "one shape may not pay for another";
+  const std::string before = fingerprint(write("runner", "blocks of 256"));
+  EXPECT_EQ(fingerprint(write("moved", "blocks of 256")), before);
+  EXPECT_NE(fingerprint(write("runner", "blocks of 512")), before);
+}
+
+TEST(Cache, AKernelDependsOnTheRuntimesHeadersThatTheGeneratorsInclude) {
+  std::vector<std::string_view> files;
+  for (const auto& [file, hash] : emit::kSourceHashes) {
+    if (is_made_from(generators::catalog().front().key, generators::find_target("avx2"), file))
+      files.push_back(file);
+  }
+  EXPECT_THAT(files, testing::IsSupersetOf({"Halide", "activations.h", "dtype.h", "registry.h",
+                                            "kernel_arguments.h", "catalog.h", "lower.h"}));
+  EXPECT_THAT(files, testing::Not(testing::Contains("context_state.h")));
 }
 
 TEST(Process, ReportsCrashesAndDeadlines) {
@@ -143,69 +189,6 @@ TEST(Process, ReportsCrashesAndDeadlines) {
               ThrowsMessage<harness::ProcessError>(HasSubstr("ran out of time")));
   EXPECT_EQ(harness::run_command({"cat"}), "");
   EXPECT_EQ(harness::run_command({"echo", "$HOME; `id`"}), "$HOME; `id`");
-}
-
-class TunedFiles : public ScratchFolder {
- protected:
-  [[nodiscard]] emit::Schedule find() const {
-    return emit::TunedSchedules(folder).find(generators::find_kernel(kKernel).key,
-                                             generators::find_target("avx2"));
-  }
-
-  void store(const std::string& file, const std::string& machine, const Knobs& knobs) {
-    emit::TunedFile{machine, {{"avx2", {{kKernel, knobs}}}}}.write(folder / file);
-  }
-};
-
-TEST_F(TunedFiles, ThisMachineComesBeforeOthersOfItsTarget) {
-  store("a.json", "another", {{"rows", 3}, {"panels", 1}});
-  EXPECT_EQ(find().knobs.at("rows"), 3);
-  store("b.json", emit::machine_name(), {{"rows", 2}, {"panels", 1}});
-  EXPECT_EQ(find().knobs.at("rows"), 2);
-  EXPECT_EQ(find().origin, emit::machine_name());
-}
-
-TEST_F(TunedFiles, AScheduleThatBreaksAConstraintIsPassedOver) {
-  store("a.json", "another", {{"rows", 12}, {"panels", 8}});
-  testing::internal::CaptureStderr();
-  EXPECT_NE(find().origin, "another");
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("registers"));
-}
-
-TEST_F(TunedFiles, DamagedAndNewerFilesAreNamed) {
-  write("a.json", R"({"format": 1, "machine": "cut sho)");
-  EXPECT_THAT([&] { return find(); }, ThrowsMessage<std::runtime_error>(
-                                          HasSubstr("a.json: not a file of tuned schedules")));
-  write("a.json", R"({"format": 2})");
-  EXPECT_THAT([&] { return find(); },
-              ThrowsMessage<std::runtime_error>(HasSubstr("it has format 2")));
-  const std::string deep = std::string(400'000, '[') + std::string(400'000, ']');
-  for (const std::string& value :
-       {std::string("2.9"), std::string("4294967298"), std::string("true"), deep}) {
-    write("a.json",
-          R"({"format": 1, "machine": "m", "targets": {"avx2": {"k": {"rows": )" + value + "}}}}");
-    EXPECT_THAT([&] { return find(); }, ThrowsMessage<std::runtime_error>(
-                                            HasSubstr("a.json: rows: expected a whole number")));
-  }
-  write("a.json", R"({"format": 1, "machine": "m", "targets": {}, "code": )" + deep + "}");
-  EXPECT_THAT([&] { return find(); },
-              ThrowsMessage<std::runtime_error>(HasSubstr("a.json: not a file")));
-}
-
-TEST_F(TunedFiles, TheShippedOnesNameRealSchedules) {
-  for (const auto& file : std::filesystem::directory_iterator(emit::data_path("tuned"))) {
-    for (const auto& [target, schedules] : emit::TunedFile::read(file).targets) {
-      for (auto [name, knobs] : schedules) {
-        const auto kernel = std::ranges::find(generators::catalog(), name, [](const auto& entry) {
-          return generators::schedule_name(entry.key);
-        });
-        ASSERT_NE(kernel, generators::catalog().end()) << name;
-        const generators::Space space = space_of(*kernel, generators::find_target(target));
-        knobs.merge(space.defaults());
-        EXPECT_EQ(space.objection(knobs), std::nullopt) << name;
-      }
-    }
-  }
 }
 
 }  // namespace

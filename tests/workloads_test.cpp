@@ -93,6 +93,18 @@ TEST_F(Workloads, ABadRowIsNamedByLineAndCause) {
           "w.csv:2: the header has more than one 'dtype'");
 }
 
+TEST_F(Workloads, NoRowVanishes) {
+  const std::string open = "op,shape,name\ngate,3\nactivate,64x64,\"big one\ngate,4\n";
+  for (const char* rest : {"", "gate,5,\"quoted\"\ngate,6\n", "gate,5,12\"\n"})
+    refused(open + rest, "w.csv:3: a quote opens here");
+  refused("name;op;shape\n\"big;gate;3\nsmall\";gate;4\n", "w.csv:2: a quote opens here");
+  refused("op,shape\n\"# a remark\ngate,3\n", "w.csv:2: a quote opens here");
+  refused("op,shape,\"name\ngate,3\n", "w.csv:1: a quote opens here");
+  refused("\n\"My layers\nop,shape\ngate,3\n", "w.csv:2: a quote opens here");
+  refused("gate,3\nop,shape\ngate,4\n", "w.csv:2: the header comes after a row on line 1");
+  EXPECT_EQ(read("op,shape,name\ngate,3,\"two\nlines\"\ngate,4,12\" wide\n").size(), 8);
+}
+
 TEST_F(Workloads, TheLimitsAreNamed) {
   const auto times = [](int count, const std::string& text) {
     std::string all;

@@ -42,9 +42,7 @@ struct Study {
 using Studies = std::map<std::pair<std::string, std::string>, Study>;
 
 /// Logs of format 1 have no times of the default.
-bool has_ratio(const Trial& trial) {
-  return trial.is_right() && !trial.timings.empty() && !trial.timings[0].default_seconds.empty();
-}
+bool has_ratio(const Trial& trial) { return trial.is_right() && !trial.timings.empty(); }
 double speed_up(const Trial& trial) { return 1 / trial.ratios().mean(); }
 std::string knobs_of(const Trial& trial) { return generators::to_string(trial.schedule); }
 
@@ -217,6 +215,11 @@ std::string failures(const Studies& studies) {
 }
 
 }  // namespace
+
+bool is_report(const std::string& text) {
+  const std::string_view head = kHead;
+  return text.starts_with(head.substr(0, head.find("<style>")));
+}
 
 std::string report_on(const std::vector<Trial>& trials) {
   if (trials.empty()) throw std::runtime_error("the logs hold no trial");

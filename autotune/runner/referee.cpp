@@ -3,22 +3,13 @@
 namespace lull::autotune {
 namespace {
 
-void choose(std::vector<Trial>& trials) {
-  std::vector<Trial*> finishers;
-  for (Trial& trial : trials) {
-    if (trial.outcome == Trial::kOk) finishers.push_back(&trial);
-  }
-  if (finishers.empty()) return;
-  Trial* incumbent = finishers.front();
-  Trial* best =
-      std::ranges::min(finishers, {}, [](const Trial* trial) { return trial->ratios().cost(); });
+bool beats(const Trial& challenger, const Trial& holder) {
   Ratios gain;
-  for (std::size_t i = 0; i < best->timings.size(); ++i)
-    gain.add(best->timings[i].seconds, incumbent->timings[i].seconds, best->timings[i].weight());
-
-  // An incumbent that has fallen behind the default has no claim left.
-  const bool wins = -std::log(gain.mean()) > gain.noise() || incumbent->ratios().cost() > 1;
-  (wins ? best : incumbent)->chosen = true;
+  for (std::size_t i = 0; i < challenger.timings.size(); ++i) {
+    const Timing& timing = challenger.timings[i];
+    gain.add(timing.seconds, holder.timings[i].seconds, timing.weight());
+  }
+  return gain.is_a_win();
 }
 
 class Referee {
@@ -41,7 +32,8 @@ class Referee {
     confirm();
     for (Trial& trial : trials_)
       trial.elapsed += watch.seconds() / static_cast<double>(trials_.size());
-    if (experiment_.header.stage == Trial::kRace) choose(trials_);
+    if (experiment_.header.stage == Trial::kRace)
+      choose_winner(trials_, experiment_.preset.schedule);
     return trials_;
   }
 
@@ -116,6 +108,24 @@ class Referee {
 };
 
 }  // namespace
+
+void choose_winner(std::vector<Trial>& trials, const Knobs& preset) {
+  std::vector<Trial*> finishers;
+  for (Trial& trial : trials) {
+    if (trial.outcome == Trial::kOk) finishers.push_back(&trial);
+  }
+  if (finishers.empty()) return;
+  const auto cost = [](const Trial* trial) { return trial->ratios().cost(); };
+
+  // An incumbent that has failed, or fallen behind the default, leaves its place to the default.
+  Trial* holder = finishers.front();
+  const auto fallback = std::ranges::find(finishers, preset, &Trial::schedule);
+  if (fallback != finishers.end() && (holder != trials.data() || cost(holder) > 1))
+    holder = *fallback;
+
+  std::erase_if(finishers, [&](const Trial* trial) { return !beats(*trial, *holder); });
+  (finishers.empty() ? holder : std::ranges::min(finishers, {}, cost))->chosen = true;
+}
 
 Request request_for(Task task, const Trial& header, const Course& course) {
   return {.task = task,

@@ -42,8 +42,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Experiment, header, cpu_features, courses, pr
 /// A request on the course, for the caller to add variants to.
 Request request_for(Task task, const Trial& header, const Course& course);
 
-/// A trial for each of the field. In a race one is chosen: the incumbent, unless another beats it
-/// by more than the noise. Throws OutOfTime.
+/// Marks the winner of a race. That is the incumbent, which comes first, unless another beats it by
+/// more than the noise. `preset` is the default schedule.
+void choose_winner(std::vector<Trial>& trials, const Knobs& preset);
+
+/// A trial for each of the field. In a race one is chosen. Throws OutOfTime.
 std::vector<Trial> judge(Link& link, const Experiment& experiment);
 
 }  // namespace lull::autotune

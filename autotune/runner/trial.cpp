@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -17,22 +16,6 @@ using nlohmann::json;
 /// Every line starts so, which tells one that was cut short from text that is no log.
 constexpr std::string_view kStart = R"({"format":)";
 constexpr std::size_t kLongestLine = 1 << 20;
-
-/// Format 1 had a line for each shape, and no times of the default.
-Trial from_format_1(const json& line) {
-  Trial trial{.machine = line.at("machine"),
-              .target = line.at("target"),
-              .threads = line.at("threads"),
-              .kernel = line.at("kernel"),
-              .stage = Trial::kSearch,
-              .schedule = line.at("schedule"),
-              .outcome = line.at("outcome")};
-  const std::vector<double> seconds = line.at("seconds");
-  const std::string shape =
-      fmt::format("{}", fmt::join(line.at("shape").get<std::vector<double>>(), "x"));
-  if (!seconds.empty()) trial.timings = {{.shape = shape, .seconds = seconds}};
-  return trial;
-}
 
 /// Within these, no ratio or rate that is worked out from a trial overflows.
 bool is_time(double seconds) { return seconds >= 1e-15 && seconds <= 1e9; }
@@ -57,13 +40,12 @@ void check_numbers(const Trial& trial) {
 
 Trial parse(const json& line) {
   const int format = harness::whole_number(line.at("format"), "format", 1);
-  if (format > Trial::kFormat) {
+  if (format != Trial::kFormat) {
     throw std::invalid_argument(
-        fmt::format("it has format {}, and this Lull reads up to {}", format, Trial::kFormat));
+        fmt::format("it has format {}, and this Lull reads format {}", format, Trial::kFormat));
   }
   harness::whole_number(line.at("threads"), "threads", 1);
   harness::check_knobs(line.at("schedule"));
-  if (format == 1) return from_format_1(line);
   const Trial trial = line;
   check_numbers(trial);
   return trial;
@@ -80,14 +62,16 @@ void read_log(const std::filesystem::path& file, std::vector<Trial>& trials) {
     stream.getline(buffer.data(), std::ssize(buffer));
     if (stream.fail() && !stream.eof())
       throw std::runtime_error(where("not a tuning log: the line is longer than 1 MiB"));
-    const std::string_view text(buffer.data(), buffer.find('\0'));
+    // By its length, since a crash can leave zeros in a file. The count takes in the line's end.
+    const std::string_view text(buffer.data(), stream.gcount() - (stream.eof() ? 0 : 1));
     if (text.find_first_not_of(" \t\r") == std::string_view::npos) continue;
 
     // Concatenating puts the next log's first line right behind one that was cut short.
     const std::size_t start = text.rfind(kStart);
     json line = json::parse(text, nullptr, /*allow_exceptions=*/false);
+    const bool is_zeros = text.find_first_not_of('\0') == std::string_view::npos;
     if (line.is_discarded() &&
-        (text.starts_with(kStart) || kStart.starts_with(text) || start != std::string_view::npos)) {
+        (kStart.starts_with(text) || is_zeros || start != std::string_view::npos)) {
       fmt::print(stderr, "lull: {}\n", where("passing over a trial that was cut short"));
       if (start != std::string_view::npos)
         line = json::parse(text.substr(start), nullptr, /*allow_exceptions=*/false);
@@ -109,10 +93,8 @@ void read_log(const std::filesystem::path& file, std::vector<Trial>& trials) {
 
 Ratios Trial::ratios(std::size_t calls) const {
   Ratios all;
-  for (const Timing& timing : std::span(timings).first(std::min(calls, timings.size()))) {
-    if (!timing.default_seconds.empty())
-      all.add(timing.seconds, timing.default_seconds, timing.weight());
-  }
+  for (const Timing& timing : std::span(timings).first(std::min(calls, timings.size())))
+    all.add(timing.seconds, timing.default_seconds, timing.weight());
   return all;
 }
 

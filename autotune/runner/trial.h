@@ -39,7 +39,7 @@ struct Trial {
   int threads = 1;
   harness::Limits limits{};
   std::string kernel{};
-  std::string fingerprint{};  // of the kernel's sources and the calls
+  std::string fingerprint{};  // of the generators, the runner and the calls
   std::string stage{};
 
   Knobs schedule{};

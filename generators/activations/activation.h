@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "lull/dtype.h"
+#include "lull/activations.h"
 #include "math/primitives.h"
 #include "registry.h"
 
@@ -42,6 +42,7 @@ struct Activation {
 /// Wraps a function of (x, parameter...). Its trainable parameters come first.
 template <class... Parameters>
 Activation define(std::string name, Activated (*function)(const Expr&, Parameters...)) {
+  static_assert(sizeof...(Parameters) <= ActivationView::kMaxParameters);
   const auto apply = [function](const Expr& x, const std::vector<Expr>& parameters) {
     return [&]<std::size_t... i>(std::index_sequence<i...>) {
       return function(x, {parameters.at(i)}...);

@@ -8,6 +8,7 @@ using harness::data_path;
 using harness::Path;
 using harness::program_path;
 using harness::read_file;
+using harness::refuse_to_overwrite;
 using harness::replace_file;
 using harness::temporary_beside;
 

@@ -54,7 +54,8 @@ std::string table_source(detail::Op op, const std::vector<BuiltKernel>& kernels,
   for (const auto& [entry, target, schedule, is_stale] : kernels) {
     if (entry->key.op != op) continue;
     const std::string symbol = symbol_name(*entry, targets[target]);
-    declarations += fmt::format("extern \"C\" int {}(Arguments*);\n", symbol);
+    declarations +=
+        fmt::format("extern \"C\" [[gnu::visibility(\"hidden\")]] int {}(Arguments*);\n", symbol);
     const detail::Route route = generators::route_of(entry->key, schedule.knobs);
     rows += fmt::format(
         "  {{{}U, {}, {}, {{{}, {}, {}}}, {}, {{{}, {}, {}, {}, {}}}, {}, {}, {}}},\n",
@@ -126,10 +127,35 @@ void mark_stale(std::vector<BuiltKernel>& kernels, const std::vector<Cached>& ob
              stale.size(), names);
 }
 
-void copy_tree(const Path& from, const Path& to) {
-  for (const Path& file : std::set<Path>(fs::recursive_directory_iterator(from), {})) {
-    if (fs::is_regular_file(file))
-      replace_file(to / file.lexically_relative(from), read_file(file));
+/// The headers and the packages, by where they go.
+std::map<Path, std::string> shipped_files(const Path& directory) {
+  std::map<Path, std::string> files;
+  for (const auto& [from, to] : {std::pair(data_path("runtime/include"), directory / "include"),
+                                 std::pair(data_path("runtime/package"), directory / "lib")}) {
+    for (const Path& file : fs::recursive_directory_iterator(from)) {
+      if (fs::is_regular_file(file)) files[to / file.lexically_relative(from)] = read_file(file);
+    }
+  }
+  return files;
+}
+
+bool is_manifest(const std::string& text) {
+  const auto listing = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  return listing.contains("format") && listing.contains("/targets/0/halide"_json_pointer) &&
+         listing.contains("/kernels/0/schedule"_json_pointer);
+}
+
+/// A manifest marks the library's files as Lull's own. Others may share the folder.
+void check_directory(const Path& directory, const std::map<Path, std::string>& shipped) {
+  const Path listing = directory / "manifest.json";
+  refuse_to_overwrite(listing, is_manifest);
+  refuse_to_overwrite(directory / "lib/liblull.a", [](const std::string& archive) {
+    return archive.find("lull_halide_") != std::string::npos;
+  });
+  const bool is_library = fs::exists(listing) && !fs::is_empty(listing);
+  for (const auto& file : shipped) {
+    refuse_to_overwrite(file.first,
+                        [&](const std::string& text) { return is_library || text == file.second; });
   }
 }
 
@@ -140,8 +166,11 @@ void emit_library(LibraryRequest request) {
   order_targets(targets);
   const Toolchain toolchain(request.compiler.empty() ? targets[0].default_compiler()
                                                      : request.compiler);
+  const std::map<Path, std::string> shipped = shipped_files(request.directory);
+  check_directory(request.directory, shipped);
   fs::create_directories(request.directory / "lib");  // a bad path should fail before the long part
 
+  request.schedules.name_unused(targets);
   std::ranges::sort(request.kernels, {}, [](const CatalogEntry& entry) { return entry.key.id(); });
   std::vector<BuiltKernel> kernels;
   std::vector<Cached> objects;
@@ -175,8 +204,7 @@ void emit_library(LibraryRequest request) {
   fs::remove(archive);
 
   replace_file(request.directory / "lib/liblull.a", contents);
-  copy_tree(data_path("runtime/include"), request.directory / "include");
-  copy_tree(data_path("runtime/package"), request.directory / "lib");
+  for (const auto& [file, text] : shipped) replace_file(file, text);
   replace_file(request.directory / "manifest.json", manifest(kernels, targets));
 
   const auto tuned = std::ranges::count_if(

@@ -38,21 +38,47 @@ Path cache_path(const std::string& contents, const std::string& file) {
   return cache_directory() / fingerprint(contents) / file;
 }
 
+Path checksum_beside(const Path& file) { return Path(file).concat(".sum"); }
+
+/// It takes in the entry's name, so that another entry's files do not pass either.
+std::string checksum(const Path& file) {
+  const Path code = hash_beside(file);
+  return fingerprint(file.parent_path().filename().string() + read_file(file) +
+                     (fs::is_regular_file(code) ? read_file(code) : ""));
+}
+
+std::string sources_where(const std::function<bool(std::string_view file)>& is_used) {
+  const char* llvm_options = std::getenv("HL_LLVM_ARGS");
+  std::string text = llvm_options == nullptr ? "" : llvm_options;
+  for (const auto& [file, hash] : kSourceHashes) {
+    if (is_used(file)) text += hash;
+  }
+  return text;
+}
+
 }  // namespace
+
+bool Cached::is_sound() const {
+  return fs::is_regular_file(path) && fs::is_regular_file(checksum_beside(path)) &&
+         read_file(checksum_beside(path)) == checksum(path);
+}
+
+void Cached::store() const {
+  fs::create_directories(path.parent_path());
+  const Path temporary = temporary_beside(path);
+  make(temporary);
+  fs::rename(temporary, path);
+  replace_file(checksum_beside(path), checksum(path));
+}
 
 std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool show_progress,
                                         double seconds_each, const harness::Deadline& deadline) {
   std::vector<const Cached*> missing;
   std::vector<std::function<void()>> jobs;
   for (const Cached& file : files) {
-    if (fs::exists(file.path)) continue;
+    if (file.is_sound()) continue;
     missing.push_back(&file);
-    jobs.emplace_back([&file] {
-      fs::create_directories(file.path.parent_path());
-      const Path temporary = temporary_beside(file.path);
-      file.make(temporary);
-      fs::rename(temporary, file.path);
-    });
+    jobs.emplace_back([&file] { file.store(); });
   }
 
   std::map<Path, std::string> failures;
@@ -74,7 +100,7 @@ std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool s
 void make(const std::vector<Cached>& files) {
   const auto failures = try_to_make(files, /*show_progress=*/true);
   if (!failures.empty()) {
-    throw std::runtime_error(fmt::format("{} of {} objects did not compile. One is {}",
+    throw std::runtime_error(fmt::format("{} of {} objects did not compile. One is {:.2000}",
                                          failures.size(), files.size(), failures.begin()->second));
   }
 }
@@ -95,7 +121,9 @@ Cached Toolchain::kernel(const generators::CatalogEntry& entry, const generators
                          const Recipe& recipe) const {
   const generators::CompileRequest request{entry.key, target.halide, recipe,
                                            symbol_name(entry, target)};
-  const harness::Command renames = target.is_gpu() ? gpu_hook_renames(target.name) : hook_renames();
+  harness::Command renames = target.is_gpu() ? gpu_hook_renames(target.name) : hook_renames();
+  // Halide exports the bodies of parallel loops, and another library's could take their place.
+  renames.push_back("--keep-global-symbol=" + request.symbol);
   const auto compile = [request, renames, objcopy = objcopy_](const Path& object) {
     generators::compile(request, generators::Artifact::object, object);
     replace_file(hash_beside(object), fingerprint(read_file(object)));
@@ -103,8 +131,8 @@ Cached Toolchain::kernel(const generators::CatalogEntry& entry, const generators
     command.insert(command.end(), renames.begin(), renames.end());
     run_command(command);
   };
-  const std::string contents =
-      source_fingerprint(entry.key, target) + request.symbol + target.halide + recipe.text();
+  const std::string contents = fmt::format("{} {} {} {}", source_fingerprint(entry.key, target),
+                                           target.halide, recipe.text(), fmt::join(renames, " "));
   return {entry.name, cache_path(contents, request.symbol + ".o"), compile};
 }
 
@@ -112,18 +140,17 @@ Cached Toolchain::loadable_kernel(const generators::CatalogEntry& entry,
                                   const generators::Target& target, const Recipe& recipe) const {
   const Cached object = kernel(entry, target, recipe);
   const auto link = [object, compiler = compiler_](const Path& library) {
-    if (!fs::exists(object.path)) {
-      object.make(temporary_beside(object.path));
-      fs::rename(temporary_beside(object.path), object.path);
-    }
+    if (!object.is_sound()) object.store();
     run_command({compiler, "-shared", "-nostdlib", "-o", library, object.path});
   };
   return {entry.name, Path(object.path).replace_extension(".so"), link};
 }
 
 Cached Toolchain::source(const std::string& name, const std::string& text) const {
-  const harness::Command flags{"-std=c++20", "-O2", "-fPIC", "-ffunction-sections",
-                               "-fdata-sections"};
+  // Hidden, so that each shared object that links a library uses its own.
+  const harness::Command flags{
+      "-std=c++20",     "-O2", "-fPIC", "-fvisibility=hidden", "-ffunction-sections",
+      "-fdata-sections"};
   const Path object =
       cache_path(fmt::format("{}{}{}", environment_, fmt::join(flags, " "), text), name + ".o");
   const auto compile = [=, compiler = compiler_](const Path& temporary) {
@@ -145,11 +172,12 @@ Cached Toolchain::source(const std::string& name, const std::string& text) const
 }
 
 std::string source_fingerprint(const detail::KernelKey& key, const generators::Target& target) {
-  std::string text;
-  for (const auto& [file, hash] : kSourceHashes) {
-    if (generators::is_made_from(key, target, file)) text += hash;
-  }
-  return text;
+  return sources_where(
+      [&](std::string_view file) { return generators::is_made_from(key, target, file); });
+}
+
+std::string source_fingerprint() {
+  return sources_where([](std::string_view /*file*/) { return true; });
 }
 
 std::string code_hash(const Path& object_or_library) {

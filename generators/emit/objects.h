@@ -15,9 +15,14 @@ struct Cached {
   std::string label;
   Path path;
   std::function<void(const Path& temporary)> make;
+
+  /// Whether the file is there, and still has the checksum that `store` left beside it.
+  [[nodiscard]] bool is_sound() const;
+  void store() const;
 };
 
-/// Makes those that are missing, in child processes on all cores. Returns why each that failed did.
+/// Makes those that are missing or damaged, in child processes on all cores. Returns why each that
+/// failed did.
 std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool show_progress,
                                         double seconds_each = 300,
                                         const harness::Deadline& deadline = {});
@@ -49,8 +54,11 @@ class Toolchain {
   std::string environment_;  // the compiler's version and the runtime's headers
 };
 
-/// Covers Halide's version and every generator source that goes into the kernel.
+/// Covers Halide, its options for LLVM, and every source file that goes into the kernel.
 std::string source_fingerprint(const detail::KernelKey& key, const generators::Target& target);
+
+/// The same for all kernels.
+std::string source_fingerprint();
 
 /// Of the machine code in a cached kernel. It stays the same through edits that change no
 /// instruction.

@@ -24,10 +24,10 @@ class Norm {
     constexpr Sweep::Monoid kMax{
         std::numeric_limits<float>::lowest(),
         [](const Expr& most, const Expr& term) { return select(term > most, term, most); }};
-    const Func pivots =
-        sweep_.per_block(op_ == Op::softmax ? sweep_.reduce(values, kMax)[0]
-                                            : sweep_.reduce(values, Sweep::kSum, kPivotShare)[0] /
-                                                  Halide::cast<float>(sweep_.count(kPivotShare)));
+    const Func pivots = sweep_.per_block(
+        op_ == Op::softmax ? sweep_.reduce(values, kMax)[0]
+                           : exact_if_constant(sweep_.reduce(values, Sweep::kSum, kPivotShare)[0] /
+                                               Halide::cast<float>(sweep_.count(kPivotShare))));
     const Expr pivot = pivots(sweep_.kept(), sweep_.block, sweep_.image);
 
     std::vector<Expr> sums = sweep_.reduce([&](const Place& at) -> std::vector<Expr> {
@@ -98,6 +98,15 @@ class Norm {
   }
 
  private:
+  /// The rounded mean of equal values can miss them by a few ULP, whose square overflows from about
+  /// 1e26 up, and so can their sum. The block's first value then takes the mean's place.
+  [[nodiscard]] Expr exact_if_constant(const Expr& mean) const {
+    const Expr first = x(sweep_.start_of_block());
+    const Expr distance = abs(mean - first);
+    return select(distance > abs(first) * 0x1p-19F && distance < std::numeric_limits<float>::max(),
+                  mean, first);
+  }
+
   [[nodiscard]] Expr x(const Place& at) const { return sweep_.load(Slot::x, at); }
   [[nodiscard]] Expr direct(const Place& at) const {
     return sweep_.tensor(Slot::dy, DType::f32).load(sweep_.index(at));

@@ -85,9 +85,11 @@ void Statistics::finish_norm() {
   const Expr mean = wide(pivot) + shift;
   const Expr variance = second / count - shift * shift;
   // Squares that overflowed would give a scale of 0, and beyond f32's range x − mean may overflow
-  // too. Both become NaN.
+  // too. Both become NaN. A running variance comes as a single term, and may be infinite.
   const Expr spread = variance + wide(operands.real(Real::eps));
-  const Expr scale = wide(1) / sqrt(spread) + wide(rounded(spread) * 0.0F);
+  Expr overflow = rounded(spread) * 0.0F;
+  if (op_ == Op::batch_norm) overflow = select(terms > 1, overflow, 0.0F);
+  const Expr scale = wide(1) / sqrt(spread) + wide(overflow);
   if (op_ == Op::rms_norm) {
     output.stage(group, set) = rounded(scale);
     output.slots = {Slot::scale};

@@ -43,6 +43,11 @@ std::vector<Expr> Sweep::index(const Place& at) const {
   return {at.column, at.row};
 }
 
+Place Sweep::start_of_block() const {
+  if (form == Form::rows) return {block * terms_per_sum * lanes, row, image};
+  return {column, block * terms_per_sum, image};
+}
+
 Activated Sweep::activate(const Expr& x, const Place& at) {
   return channels.activate(x, kept(at), index(at));
 }

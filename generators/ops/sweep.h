@@ -46,6 +46,7 @@ struct Sweep {
   [[nodiscard]] Expr kept(const Place& at) const { return form == Form::rows ? at.row : at.column; }
   [[nodiscard]] Var kept() const { return form == Form::rows ? row : column; }
   [[nodiscard]] Place here() const { return {column, row, image}; }
+  [[nodiscard]] Place start_of_block() const;
 
   Activated activate(const Expr& x, const Place& at);
 

@@ -6,6 +6,16 @@
 namespace lull {
 namespace detail {
 
+std::size_t targets_hash() {
+  static const std::size_t hash = [] {
+    std::size_t all = 0;
+    for (const BuiltTarget& target : kTargets)
+      all = all * 31 + std::hash<std::string_view>()(target.name);
+    return all;
+  }();
+  return hash;
+}
+
 ContextState::ContextState(Threads application_threads) : threads(std::move(application_threads)) {
   if (!threads.parallel_for || threads.count < 1) threads.count = 1;
   workers.resize(threads.count);
@@ -81,8 +91,10 @@ void ContextState::check(int result) const {
   throw std::bad_alloc();
 }
 
-Context device_context(std::unique_ptr<Device> device) {
+Context device_context(std::unique_ptr<Device> device) noexcept {
   Context context;
+  if (device == nullptr) context.give_up();
+  if (context.lacked_memory()) return context;
   ContextState& state = *context.state();
   state.usable_targets = 0;
   for (std::size_t i = 0; i < kTargets.size; ++i) {
@@ -112,22 +124,52 @@ Status current_failure(const char* function) noexcept {
 
 using detail::kTargets;
 
-Context::Context() : Context(Threads{}) {}
-Context::Context(Threads threads)
-    : state_(std::make_unique<detail::ContextState>(std::move(threads))) {}
+namespace {
+
+/// For the methods that have no Status to return.
+template <class Body>
+void if_idle(detail::ContextState* state, const Body& body) noexcept {
+  if (state == nullptr || state->is_busy.test_and_set(std::memory_order_acquire)) return;
+  try {
+    body(*state);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the context is as it was
+  }
+  state->is_busy.clear(std::memory_order_release);
+}
+
+}  // namespace
+
+Context::Context() noexcept : Context(Threads{}) {}
+
+Context::Context(Threads threads) noexcept {
+  try {
+    state_ = std::make_unique<detail::ContextState>(std::move(threads));
+  } catch (const std::exception&) {
+    give_up();
+  }
+}
+
 Context::Context(Context&&) noexcept = default;
 Context& Context::operator=(Context&&) noexcept = default;
 Context::~Context() = default;
 
-std::vector<std::string_view> Context::targets() const {
+void Context::give_up() noexcept {
+  state_.reset();
+  lacked_memory_ = true;
+}
+
+std::vector<std::string_view> Context::targets() const noexcept try {
   std::vector<std::string_view> names;
+  if (state_ == nullptr || state_->library != detail::targets_hash()) return names;
   for (std::size_t i = 0; i < kTargets.size; ++i) {
     if ((state_->usable_targets >> i & 1U) != 0) names.emplace_back(kTargets.rows[i].name);
   }
   return names;
+} catch (const std::bad_alloc&) {
+  return {};
 }
 
-Status Context::limit_target(std::string_view target) {
+Status Context::limit_target(std::string_view target) noexcept {
   return detail::guarded("limit_target", *this, [&](detail::ContextState& state) {
     std::string built;
     for (std::size_t i = 0; i < kTargets.size; ++i) {
@@ -141,19 +183,28 @@ Status Context::limit_target(std::string_view target) {
   });
 }
 
-void Context::observe(std::function<void(const KernelChoice&)> observer) {
-  state_->observer = std::move(observer);
+void Context::observe(std::function<void(const KernelChoice&)> observer) noexcept {
+  if_idle(state(), [&](detail::ContextState& state) { state.observer = std::move(observer); });
 }
 
-void Context::start_recording() { state_->recorder.emplace(); }
-
-std::string Context::stop_recording() {
-  return std::exchange(state_->recorder, std::nullopt).value_or(detail::Recorder()).workload();
+void Context::start_recording() noexcept {
+  if_idle(state(), [](detail::ContextState& state) { state.recorder.emplace(); });
 }
 
-void Context::release_scratch() {
-  if (state_->device) state_->device->release_scratch();
-  for (detail::Worker& worker : state_->workers) worker.scratch.release();
+std::string Context::stop_recording() noexcept {
+  std::string text;
+  if_idle(state(), [&](detail::ContextState& state) {
+    text = state.recorder ? state.recorder->workload() : detail::Recorder().workload();
+    state.recorder.reset();
+  });
+  return text;
+}
+
+void Context::release_scratch() noexcept {
+  if_idle(state(), [](detail::ContextState& state) {
+    if (state.device) state.device->release_scratch();
+    for (detail::Worker& worker : state.workers) worker.scratch.release();
+  });
 }
 
 }  // namespace lull

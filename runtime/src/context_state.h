@@ -39,6 +39,9 @@ struct Tasks {
 /// Deals the tasks out to `jobs` workers, on the context's threads. Returns the first error.
 int run_tasks(const Tasks& tasks, int jobs, Worker* workers) noexcept;
 
+/// Of the names in kTargets. A process may hold several libraries, each with targets of its own.
+std::size_t targets_hash();
+
 class ContextState {
  public:
   explicit ContextState(Threads application_threads);
@@ -98,7 +101,8 @@ class ContextState {
   std::unique_ptr<Device> device;  // null on the CPU
   Threads threads;
   std::vector<Worker> workers;
-  std::uint32_t usable_targets = 0;  // a bit for each of kTargets
+  std::size_t library = targets_hash();  // the one that made this context
+  std::uint32_t usable_targets = 0;      // a bit for each of kTargets
   std::function<void(const KernelChoice&)> observer;
   std::optional<Recorder> recorder;
   std::atomic_flag is_busy;  // on RISC-V, an atomic bool would need libatomic
@@ -132,7 +136,10 @@ template <class Body>
 Status guarded(const char* function, Context& context, const Body& body) noexcept {
   try {
     ContextState* state = context.state();
+    if (context.lacked_memory()) throw std::bad_alloc();
     require(state != nullptr, "context: it was moved from");
+    require(state->library == targets_hash(),
+            "context: it belongs to another copy of the library, which has other targets");
     require(!state->is_busy.test_and_set(std::memory_order_acquire),
             "context: another call is using it; give each thread its own");
     const auto finish = [](ContextState* done) {

@@ -156,8 +156,10 @@ class CudaDevice final : public Device {
 }  // namespace
 }  // namespace detail
 
-Context cuda_context(const CudaOptions& options) {
+Context cuda_context(const CudaOptions& options) noexcept try {
   return detail::device_context(std::make_unique<detail::CudaDevice>(options));
+} catch (const std::bad_alloc&) {
+  return detail::device_context(nullptr);
 }
 
 }  // namespace lull

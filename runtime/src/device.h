@@ -57,7 +57,7 @@ class Device {
   virtual void multiply(const Multiplication& /*product*/) {}
 };
 
-/// A context that runs on `device`.
-Context device_context(std::unique_ptr<Device> device);
+/// A context that runs on `device`, which is null if there was no memory for it.
+Context device_context(std::unique_ptr<Device> device) noexcept;
 
 }  // namespace lull::detail

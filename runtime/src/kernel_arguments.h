@@ -9,6 +9,7 @@
 namespace lull::detail {
 
 constexpr int kMaxParameters = ActivationView::kMaxParameters;
+static_assert(kMaxParameters <= 8, "a Signature has one byte of bits for the parameters");
 constexpr int kMaxSides = 2;  // a gated operation has two of most operands
 constexpr int kMaxSums = kMaxParameters + kMaxSides;
 

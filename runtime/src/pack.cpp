@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "packer.h"
 
 namespace lull {
@@ -40,6 +42,28 @@ Status pack_weight(Context& context, const Weight& weight, PackedWeight& packed)
       contents->weight.right = packer.pack(state.workers[0], from, to.memory.data, kGrain);
     } else if (bytes > 0) {
       device->copy(from.memory, to.memory);
+    }
+  });
+}
+
+Status unpack_weight(Context& context, const PackedWeight& packed, const Tensor& weight) {
+  return guarded("unpack_weight", context, [&](ContextState& state) {
+    require(state.device == nullptr, "context: expected one for the CPU");
+    Checker checker(nullptr);
+    const CheckedWeight source = check_weight(checker, "packed", packed);
+    const RightOperand& from = source.right;
+    const Matrix to = checker.output("weight", weight, {source.shape(), from.memory.dtype});
+    const bool by_output = source.layout == WeightLayout::out_in;
+    for (std::int64_t row = 0; row < to.rows; ++row) {
+      for (std::int64_t column = 0; column < to.width; ++column) {
+        const std::byte* value =
+            by_output ? from.in_panels(column, row) : from.in_panels(row, column);
+        if (to.dtype == DType::f32) {
+          std::memcpy(to.at(row, column), value, sizeof(float));
+        } else {
+          std::memcpy(to.at(row, column), value, sizeof(std::uint16_t));
+        }
+      }
     }
   });
 }

@@ -20,6 +20,15 @@ struct RightOperand {
 
   void describe(Buffer& buffer) const;
 
+  /// Where one value of a packed operand is. The earlier term of a pair is its word's upper half.
+  [[nodiscard]] const std::byte* in_panels(std::int64_t term, std::int64_t output) const {
+    const std::int64_t lane = output % kPanelWidth;
+    return memory.at(output / kPanelWidth,
+                     terms_per_word(memory.dtype) == 1
+                         ? term * kPanelWidth + lane
+                         : (term / 2 * kPanelWidth + lane) * 2 + 1 - term % 2);
+  }
+
   /// The depth with the 0 that fills the last word of a panel.
   [[nodiscard]] std::int64_t padded_depth() const {
     return depth + depth % terms_per_word(memory.dtype);

@@ -10,11 +10,10 @@
 
 namespace lull::detail {
 
+constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+
 std::shared_ptr<void> allocate_on_host(std::size_t bytes) {
-  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
   constexpr std::size_t kVectorAlignment = 128;  // what Halide assumes of halide_malloc
-  // Only whole ones can be huge, so a little waste pays.
-  if (const std::size_t spare = -bytes % kHugePage; spare < bytes / 3) bytes += spare;
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : kVectorAlignment;
   void* data = nullptr;
   if (posix_memalign(&data, alignment, std::max(bytes, kVectorAlignment)) != 0)
@@ -33,6 +32,8 @@ void* Scratch::take(std::size_t bytes) {
     if (on_device_ != nullptr) {
       outgrown_.push_back(block.data);
       bytes = std::max(bytes, 2 * block.bytes);
+    } else if (const std::size_t spare = -bytes % kHugePage; spare < bytes / 3) {
+      bytes += spare;  // only whole pages can be huge, so a little waste pays
     }
     block = {};  // first, so that a host never holds the old and the new together
     block = {.data = (on_device_ != nullptr ? on_device_ : allocate_on_host)(bytes),

@@ -125,6 +125,10 @@ struct Snake {
 /// second(first(x)), in one kernel. Both are plain activations, not chains.
 template <class First, class Second>
 struct Chain {
+  static_assert((sizeof(First) + sizeof(Second)) / sizeof(Parameter) <=
+                    ActivationView::kMaxParameters,
+                "a chain may have at most ActivationView::kMaxParameters parameters");
+
   Chain(First inner, Second outer)
     requires requires { First::kName, Second::kName; }
       : first(std::move(inner)), second(std::move(outer)) {}
@@ -139,9 +143,12 @@ struct Chain {
     if (std::is_same_v<Second, Identity>) return both;
     both.name = both.name.then(rest.name);
     std::size_t count = 0;
-    while (both.parameters[count] != nullptr) ++count;
+    while (count < both.parameters.size() && both.parameters[count] != nullptr) ++count;
     for (const Parameter* parameter : rest.parameters) {
-      if (parameter != nullptr) both.parameters[count++] = parameter;
+      if (parameter == nullptr) break;
+      // The assertion cannot count parameters that a struct only points to.
+      if (count == both.parameters.size()) return {"a_chain_with_too_many_parameters"};
+      both.parameters[count++] = parameter;
     }
     return both;
   }

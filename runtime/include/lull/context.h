@@ -39,37 +39,45 @@ class ContextState;
 
 /// Where calls run, and the scratch memory that they reuse. A context serves one call at a time,
 /// so give each calling thread its own.
+///
+/// Nothing here throws. A method that returns no Status does nothing while a call is using the
+/// context, or after it was moved from.
 class Context {
  public:
-  /// Runs on the calling thread.
-  Context();
-  explicit Context(Threads threads);
+  /// Runs on the calling thread. If there is no memory for a context, its calls say so.
+  Context() noexcept;
+  explicit Context(Threads threads) noexcept;
   Context(Context&&) noexcept;
   Context& operator=(Context&&) noexcept;
   ~Context();
 
-  /// The library's targets that this context can run, best first.
-  [[nodiscard]] std::vector<std::string_view> targets() const;
+  /// The library's targets that this context can run, best first. Empty if memory has run out.
+  [[nodiscard]] std::vector<std::string_view> targets() const noexcept;
 
   /// Uses nothing better than `target` from now on.
-  Status limit_target(std::string_view target);
+  Status limit_target(std::string_view target) noexcept;
 
   /// Tells `observer` of each kernel that later calls pick. An empty function ends that.
-  void observe(std::function<void(const KernelChoice&)> observer);
+  void observe(std::function<void(const KernelChoice&)> observer) noexcept;
 
   /// Counts the calls from now on, by their kind and shape. A recorded call allocates.
-  void start_recording();
+  void start_recording() noexcept;
 
-  /// Those calls as the text of a workload file, for `lull tune --workload`.
-  [[nodiscard]] std::string stop_recording();
+  /// Those calls as the text of a workload file, for `lull tune --workload`. If the text cannot be
+  /// had it is empty, and the recording goes on.
+  [[nodiscard]] std::string stop_recording() noexcept;
 
   /// Frees the scratch memory, which otherwise stays as large as the largest call needed.
-  void release_scratch();
+  void release_scratch() noexcept;
 
+  // For the library's own use.
   [[nodiscard]] detail::ContextState* state() const { return state_.get(); }
+  [[nodiscard]] bool lacked_memory() const { return lacked_memory_; }
+  void give_up() noexcept;  // for lack of memory
 
  private:
   std::unique_ptr<detail::ContextState> state_;
+  bool lacked_memory_ = false;
 };
 
 }  // namespace lull

@@ -16,6 +16,6 @@ struct CudaOptions {
 
 /// A context for the calling thread's current device. If CUDA is missing, its calls say so.
 /// Its scratch memory is on the device, so it must outlive any graph that captured its calls.
-Context cuda_context(const CudaOptions& options = {});
+Context cuda_context(const CudaOptions& options = {}) noexcept;
 
 }  // namespace lull

@@ -30,6 +30,10 @@ struct Weight {
 /// it can. Pack again after the weight changes.
 Status pack_weight(Context& context, const Weight& weight, PackedWeight& packed);
 
+/// Writes the values of a weight that was packed on a CPU to `weight`, which has the type and the
+/// shape of the tensor that they came from.
+Status unpack_weight(Context& context, const PackedWeight& packed, const Tensor& weight);
+
 /// Owns its memory. Any number of contexts of the kind that packed it may read it at once.
 class PackedWeight {
  public:
