@@ -28,6 +28,7 @@ class Case:
     model: nn.Module
     stepper: Callable[[nn.Module], Step]  # each step gives what has to match: tokens, or a loss
     checked_steps: int
+    packs: bool = False
 
 
 def smollm2() -> tuple[Any, Any]:
@@ -53,12 +54,12 @@ def training(loss_of: Callable[[nn.Module, int], Tensor], rate: float, model: nn
     return steps().__next__
 
 
-def generation() -> Case:
+def generation(packs: bool) -> Case:
     model, tokenizer = smollm2()
     chat = [{"role": "user", "content": "Explain why the sky is blue, and why sunsets are red."}]
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
     options = {"do_sample": False, "min_new_tokens": 64, "max_new_tokens": 64}
-    return Case(model, lambda model: lambda: model.generate(**prompt, **options), 1)
+    return Case(model, lambda model: lambda: model.generate(**prompt, **options), 1, packs)
 
 
 def fine_tuning() -> Case:
@@ -97,8 +98,9 @@ def resnet_block() -> Case:
     return Case(block, partial(training, loss_of, 1e-2), 5)
 
 
-CASES = {
-    "SmolLM2-135M, 64 tokens": generation,
+CASES: dict[str, Callable[[], Case]] = {
+    "SmolLM2-135M, 64 tokens": partial(generation, packs=False),
+    "SmolLM2-135M, 64 tokens, packed": partial(generation, packs=True),
     "SmolLM2-135M, fine-tuning": fine_tuning,
     "EfficientNet-B0, training": efficientnet,
     "Diffusion ResNet block, training": resnet_block,
@@ -110,9 +112,11 @@ def load(name: str) -> Case:
     return CASES[name]()
 
 
-def variant(model: nn.Module, kind: str) -> nn.Module:
+def variant(model: nn.Module, kind: str, packs: bool) -> nn.Module:
     if kind == "Lull":
         lt.fuse(model, verbose=False)
+        if packs:
+            lt.pack(model, verbose=False)
     elif kind == "compile":
         model.forward = torch.compile(model.forward)
     return model
@@ -126,22 +130,24 @@ def largest_difference(ours: Step, theirs: Step, steps: int) -> float:
 
 
 def peak_megabytes(name: str, kind: str) -> float:
-    """What two steps add to the process's resident memory, at the most."""
+    """What fusing, packing and two steps add to the process's resident memory, at the most."""
 
     def status(field: str) -> float:
         return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1e3
 
     case = load(name)
-    step = case.stepper(variant(case.model, kind))
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = status("VmRSS")
+    step = case.stepper(variant(case.model, kind, case.packs))
     step(), step()
     return status("VmHWM") - before
 
 
 def measure(name: str, kinds: list[str], rounds: int) -> str:
     case = load(name)
-    steps = {kind: case.stepper(variant(copy.deepcopy(case.model), kind)) for kind in kinds}
+    steps = {
+        kind: case.stepper(variant(copy.deepcopy(case.model), kind, case.packs)) for kind in kinds
+    }
     difference = largest_difference(steps["Lull"], steps["eager"], case.checked_steps)
     for step in steps.values():
         step(), step()

@@ -46,6 +46,11 @@ def through_python(operation: Operation, given: Values) -> Call:
     operands = "x", "up", "weight", "weight_up", "bias"
     names = [name for name in (*operands, *operation.learnt) if name in given]
     given = given | {name: torch.nn.Parameter(given[name].clone()) for name in names}
+    if operation.phase == "forward" and operation.op in ("linear", "gated_linear"):
+        layers = {name: torch.nn.Linear(1, 1) for name in ("weight", "weight_up") if name in given}
+        for name, layer in layers.items():  # as in C++, inference has packed weights
+            layer.weight = given[name]
+            lt.pack(layer, verbose=False)
     with torch.enable_grad():
         run = forward(operation, given)
     torch.set_grad_enabled(operation.phase != "forward")

@@ -2,6 +2,7 @@
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/TensorUtils.h>
+#include <ATen/ops/empty_like.h>
 #include <ATen/ops/empty_permuted.h>
 #include <c10/util/accumulate.h>
 
@@ -16,6 +17,14 @@ namespace {
 // The letters that say where each of the activation's parameters is.
 constexpr char kConstant = 'c', kTensor = 't', kSeed = 's';
 
+at::Tensor in_order(const at::Tensor& tensor, const Frame& frame) {
+  return std::ranges::is_sorted(frame.order) ? tensor : tensor.permute(frame.order);
+}
+
+Shape shape_of(at::IntArrayRef sizes) { return Shape(std::span(sizes.data(), sizes.size())); }
+
+}  // namespace
+
 DType dtype_of(const at::Tensor& tensor) {
   switch (tensor.scalar_type()) {
     case at::kFloat: return DType::f32;
@@ -27,10 +36,6 @@ DType dtype_of(const at::Tensor& tensor) {
   }
 }
 
-Shape shape_of(at::IntArrayRef sizes) { return Shape(std::span(sizes.data(), sizes.size())); }
-
-}  // namespace
-
 Frame as_matrix(const at::Tensor& tensor, std::int64_t axis) {
   const at::IntArrayRef sizes = tensor.sizes();
   axis = std::max<std::int64_t>(axis, 0);
@@ -41,6 +46,20 @@ Frame as_matrix(const at::Tensor& tensor, std::int64_t axis) {
 at::DimVector natural_order(std::size_t rank) {
   at::DimVector order(rank);
   std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+at::DimVector pointwise_order(const at::Tensor& x) {
+  at::DimVector order = natural_order(x.dim());
+  if (x.is_contiguous()) return order;
+  if (x.is_contiguous(at::MemoryFormat::ChannelsLast)) return {0, 2, 3, 1};
+  const at::Tensor dense = at::empty_like(x, x.options().device(at::kMeta));
+  // Of two equal strides, the inner one belongs to a size of 1.
+  const auto place = [&](std::int64_t axis) {
+    return std::pair(dense.sym_stride(axis), dense.sym_size(axis));
+  };
+  std::ranges::stable_sort(order,
+                           [&](std::int64_t a, std::int64_t b) { return place(b) < place(a); });
   return order;
 }
 
@@ -137,7 +156,7 @@ Tensor Call::input(const at::Tensor& tensor, const Frame& frame) {
   const auto view_of = [&](const at::Tensor& source) {
     return Tensor(source.const_data_ptr(), dtype_of(source), shape_of(frame.shape));
   };
-  const at::Tensor ordered = frame.order.empty() ? tensor : tensor.permute(frame.order);
+  const at::Tensor ordered = in_order(tensor, frame);
   if (ordered.is_contiguous()) return view_of(ordered);
   if (const auto strides =
           at::detail::computeStride(ordered.sizes(), ordered.strides(), frame.shape)) {
@@ -147,16 +166,24 @@ Tensor Call::input(const at::Tensor& tensor, const Frame& frame) {
   return view_of(copies_.emplace_back(ordered.contiguous()));
 }
 
-Tensor Call::output(const at::Tensor& tensor, const Frame& frame) {
+Tensor Call::result(const at::Tensor& tensor, const Frame& frame) {
   if (!tensor.defined()) return {};
   return {tensor.mutable_data_ptr(), dtype_of(tensor), shape_of(frame.shape)};
+}
+
+Tensor Call::output(const at::Tensor& tensor, const Frame& frame) {
+  if (!tensor.defined() || in_order(tensor, frame).is_contiguous()) return result(tensor, frame);
+  staged_.emplace_back(tensor, allocate(tensor.sym_sizes(), tensor.scalar_type(), frame.order));
+  return result(staged_.back().second, frame);
 }
 
 Tensor Call::float_input(const at::Tensor& tensor, const Frame& frame) {
   if (!tensor.defined()) return {};
   // As elsewhere in PyTorch, a scalar on the CPU goes with any device.
   const at::Device device = tensor.dim() == 0 ? device_ : tensor.device();
-  if (dtype_of(tensor) == DType::f32 && tensor.is_contiguous() && tensor.device() == device)
+  TORCH_CHECK_TYPE(tensor.is_floating_point(), "lull: expected a floating-point tensor, got ",
+                   c10::getDtypeNames(tensor.scalar_type()).first);
+  if (tensor.scalar_type() == at::kFloat && tensor.is_contiguous() && tensor.device() == device)
     return input(tensor, frame);
   return input(copies_.emplace_back(tensor.to(device, at::kFloat).contiguous()), frame);
 }
@@ -176,7 +203,7 @@ ActivationView Call::activation(c10::function_ref<Frame(const at::Tensor&)> fram
       parameter = constants[constant++].toDouble();
     } else if (kinds[i] == kTensor) {
       const Frame frame = frame_of(inputs_[next]);
-      parameter = trainable(float_input(inputs_[next], frame), output(gradients_[next], frame));
+      parameter = trainable(float_input(inputs_[next], frame), result(gradients_[next], frame));
       ++next;
     } else {
       parameter = Random{static_cast<std::uint64_t>(inputs_[next++].item<std::int64_t>())};

@@ -42,6 +42,12 @@ Frame as_matrix(const at::Tensor& tensor, std::int64_t axis);
 /// 0, 1, 2 and so on.
 at::DimVector natural_order(std::size_t rank);
 
+/// The order in memory, outermost first, of what a pointwise operator of PyTorch makes of `x`.
+at::DimVector pointwise_order(const at::Tensor& x);
+
+/// Throws for a type that Lull lacks.
+DType dtype_of(const at::Tensor& tensor);
+
 /// Throws the message of a call that failed.
 void succeed(const Status& status);
 
@@ -87,17 +93,20 @@ class Call {
     if (device_.is_meta()) return;
     const c10::OptionalDeviceGuard guard(device_.is_cpu() ? std::nullopt : std::optional(device_));
     succeed(body(context()));
+    for (const auto& [to, from] : staged_) to.copy_(from);
   }
 
   // These are for the body. An undefined tensor gives an operand that is left out.
 
   /// Copies a tensor whose strides Lull cannot follow.
   Tensor input(const at::Tensor& tensor, const Frame& frame);
-  /// For a result of this call, which is dense in the frame's order.
-  static Tensor output(const at::Tensor& tensor, const Frame& frame);
+  /// For a result that is dense in the frame's order.
+  static Tensor result(const at::Tensor& tensor, const Frame& frame);
+  /// For one that may be in another order, and is then filled from a copy.
+  Tensor output(const at::Tensor& tensor, const Frame& frame);
   Tensor float_input(const at::Tensor& tensor, const Frame& frame);
   Tensor float_input(const at::Tensor& tensor) { return float_input(tensor, flat(tensor)); }
-  static Tensor float_output(const at::Tensor& tensor) { return output(tensor, flat(tensor)); }
+  static Tensor float_output(const at::Tensor& tensor) { return result(tensor, flat(tensor)); }
 
   /// The activation, with each tensor among its parameters seen in frame_of(tensor).
   ActivationView activation(c10::function_ref<Frame(const at::Tensor&)> frame_of);
@@ -116,6 +125,7 @@ class Call {
   at::Device device_ = at::kCPU;
   std::array<Parameter, ActivationView::kMaxParameters> parameters_;
   Tensors copies_;
+  std::vector<std::pair<at::Tensor, at::Tensor>> staged_;  // results, and what fills them
 };
 
 /// The operands and the parameters among an operator's arguments.

@@ -6,7 +6,8 @@ namespace {
 
 class Elements {
  public:
-  Elements(Call& call, const at::Tensor& x) : call_(call), x_(x), is_row_major_(call.draws()) {
+  Elements(Call& call, const at::Tensor& x)
+      : call_(call), x_(x), is_row_major_(call.draws()), order_(pointwise_order(x)) {
     for (const at::Tensor& parameter : call.parameters()) {
       for (std::int64_t from_end = 1; from_end <= parameter.dim(); ++from_end) {
         const c10::SymInt size = parameter.sym_size(-from_end);
@@ -19,14 +20,6 @@ class Elements {
         axis_ = axis;
       }
     }
-    // Results keep x's order in memory, unless phases or parameters go by an element's index.
-    const c10::SymIntArrayRef strides = x.sym_strides();
-    if (is_row_major_ || std::ranges::count(strides, c10::SymInt(0)) > 0 ||
-        std::is_sorted(strides.begin(), strides.end(), std::greater()))
-      return;
-    order_ = natural_order(x.dim());
-    std::ranges::stable_sort(
-        order_, [&](std::int64_t a, std::int64_t b) { return strides[a] > strides[b]; });
   }
 
   [[nodiscard]] at::Tensor allocate() const {
@@ -50,8 +43,8 @@ class Elements {
  private:
   /// [outer, channel, inner] in the order of memory, without an inner size of 1.
   [[nodiscard]] Frame around_axis() const {
-    const at::DimVector order = order_.empty() ? natural_order(x_.dim()) : order_;
-    Frame frame{{1, 1, 1}, order_};
+    const at::DimVector order = is_row_major_ ? natural_order(x_.dim()) : order_;
+    Frame frame{{1, 1, 1}, order};
     for (std::size_t part = 0; const std::int64_t axis : order) {
       if (part == 1 || axis == axis_.value_or(order.back())) ++part;
       frame.shape[part] *= x_.size(axis);
@@ -62,8 +55,8 @@ class Elements {
 
   Call& call_;
   const at::Tensor& x_;
-  bool is_row_major_;
-  at::DimVector order_;
+  bool is_row_major_;                 // whether phases or parameters go by an element's index
+  at::DimVector order_;               // of the results
   std::optional<std::int64_t> axis_;  // along which parameters vary
 };
 
@@ -78,7 +71,7 @@ Tensors activate_forward(Call& call) {
   const at::Tensor y = elements.allocate();
   call.run([&](Context& context) {
     const auto [frame, act] = elements.settle();
-    return activate(context, {call.input(x, frame)}, act, {Call::output(y, frame)});
+    return activate(context, {call.input(x, frame)}, act, {call.output(y, frame)});
   });
   return {y};
 }
@@ -90,7 +83,7 @@ void activate_gradients(Call& call) {
   call.run([&](Context& context) {
     const auto [frame, act] = elements.settle();
     return activate_backward(context, {call.input(x, frame), call.input(call.dy(), frame)}, act,
-                             {Call::output(dx, frame)});
+                             {call.output(dx, frame)});
   });
 }
 
@@ -102,7 +95,7 @@ Tensors gate_forward(Call& call) {
   call.run([&](Context& context) {
     const auto [frame, act] = elements.settle();
     return gate(context, {call.input(a, frame), call.input(b, frame)}, act,
-                {Call::output(y, frame)});
+                {call.output(y, frame)});
   });
   return {y};
 }
@@ -117,7 +110,7 @@ void gate_gradients(Call& call) {
     const auto [frame, act] = elements.settle();
     return gate_backward(context,
                          {call.input(a, frame), call.input(b, frame), call.input(call.dy(), frame)},
-                         act, {Call::output(da, frame), Call::output(db, frame)});
+                         act, {call.output(da, frame), call.output(db, frame)});
   });
 }
 

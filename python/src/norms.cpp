@@ -7,6 +7,23 @@ namespace {
 
 enum class Norm : std::uint8_t { layer, rms, softmax, group, batch };
 
+at::DimVector channels_last_order(std::int64_t rank) {
+  at::DimVector order = natural_order(rank);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+/// How PyTorch's own operator lays its result out.
+at::DimVector eager_order(Norm norm, const at::Tensor& x) {
+  if (norm == Norm::layer || norm == Norm::softmax) return natural_order(x.dim());
+  const bool is_dense_last = x.is_contiguous(at::MemoryFormat::ChannelsLast) ||
+                             x.is_contiguous(at::MemoryFormat::ChannelsLast3d);
+  const bool keeps_channels_last =
+      !x.is_contiguous() && (x.suggest_memory_format() != at::MemoryFormat::Contiguous ||
+                             (norm == Norm::batch && is_dense_last));
+  return keeps_channels_last ? channels_last_order(x.dim()) : natural_order(x.dim());
+}
+
 /// The operands that the norms share, in both passes.
 class Normalized {
  public:
@@ -22,8 +39,7 @@ class Normalized {
       TORCH_CHECK_VALUE(x_.dim() >= 2, "lull: expected an input [N, C, ...], got ", x_.sym_sizes());
       channels_ = x_.sym_sizes().slice(1, 1);
       if (x_.dim() == 2 || x_.sym_stride(1) < x_.sym_stride(-1)) layout_ = Layout::channels_last;
-      if (layout_ == Layout::channels_last)
-        std::rotate(order_.begin() + 1, order_.begin() + 2, order_.end());
+      if (layout_ == Layout::channels_last) order_ = channels_last_order(x_.dim());
     } else {
       const std::int64_t dimensions =
           norm == Norm::softmax ? std::min<std::int64_t>(x_.dim(), 1) : call.option(0).toInt();
@@ -37,9 +53,8 @@ class Normalized {
     }
   }
 
-  /// Like x, and channels last if x is.
   [[nodiscard]] at::Tensor allocate() const {
-    return call_.allocate(x_.sym_sizes(), x_.scalar_type(), order_);
+    return call_.allocate(x_.sym_sizes(), x_.scalar_type(), eager_order(norm_, x_));
   }
   [[nodiscard]] at::Tensor gradient() const { return call_.gradient(0, order_); }
 
@@ -60,9 +75,7 @@ class Normalized {
   Tensor weight() { return call_.float_input(weight_); }
   Tensor bias() { return call_.float_input(bias_); }
   Tensor saved(std::size_t index) { return call_.float_input(call_.saved(index)); }
-  [[nodiscard]] Tensor output(const at::Tensor& like_x) const {
-    return Call::output(like_x, frame());
-  }
+  Tensor output(const at::Tensor& like_x) { return call_.output(like_x, frame()); }
   [[nodiscard]] Layout layout() const { return layout_; }
   ActivationView act() { return call_.activation_along(C10_AS_INTARRAYREF_SLOW(channels_)); }
 
@@ -213,16 +226,22 @@ void batch_gradients(Call& call) {
 
 std::vector<Operation> norm_operations() {
   const std::vector<std::string> affine{"Tensor x", "Tensor? weight", "Tensor? bias"};
-  return {{"layer_norm", affine, {"int dimensions", "float eps"}, layer_forward, layer_gradients},
-          {"rms_norm", affine, {"int dimensions", "float eps"}, rms_forward, rms_gradients},
-          {"softmax", {"Tensor x"}, {}, softmax_forward, softmax_gradients},
-          {"group_norm", affine, {"int groups", "float eps"}, group_forward, group_gradients},
-          {.name = "batch_norm",
-           .operands = affine,
-           .options = {"bool training", "float eps", "Tensor? running_mean", "Tensor? running_var"},
-           .forward = batch_forward,
-           .backward = batch_gradients,
-           .results = 3}};
+  const auto in_f32 = [](Operation operation) {
+    operation.is_f32_under_gpu_autocast = true;
+    return operation;
+  };
+  return {
+      in_f32(
+          {"layer_norm", affine, {"int dimensions", "float eps"}, layer_forward, layer_gradients}),
+      in_f32({"rms_norm", affine, {"int dimensions", "float eps"}, rms_forward, rms_gradients}),
+      in_f32({"softmax", {"Tensor x"}, {}, softmax_forward, softmax_gradients}),
+      in_f32({"group_norm", affine, {"int groups", "float eps"}, group_forward, group_gradients}),
+      {.name = "batch_norm",
+       .operands = affine,
+       .options = {"bool training", "float eps", "Tensor? running_mean", "Tensor? running_var"},
+       .forward = batch_forward,
+       .backward = batch_gradients,
+       .results = 3}};
 }
 
 }  // namespace lull::pytorch

@@ -1,5 +1,6 @@
-// An operation becomes three operators: `name`, `name_training`, which also returns what is saved,
-// and `name_backward`.
+// An operation becomes four operators: `name`; `name_training`, which also returns what is saved;
+// `name_backward`; and `name_plain_backward`, which Python defines, and which can be
+// differentiated.
 #pragma once
 
 #include "call.h"
@@ -15,7 +16,8 @@ struct Operation {
   void (*backward)(Call& call);
 
   int results = 1;
-  int autocast_operands = 0;  // the first ones
+  int weights = 0;  // of a product, whose operands are x, the weights and then the biases
+  bool is_f32_under_gpu_autocast = false;
 
   [[nodiscard]] Signature signature() const {
     return {static_cast<int>(operands.size()), static_cast<int>(options.size())};

@@ -1,89 +1,71 @@
 #include "packed_weights.h"
 
-#include <c10/core/impl/COW.h>
-
-#include <mutex>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "call.h"
+#include "contexts.h"
 
 namespace lull::pytorch {
 namespace {
 
-/// With what its weight looked like when the storage was hooked.
-struct Copy : c10::BackendMeta {
-  explicit Copy(const at::Tensor& weight)
-      : data(weight.const_data_ptr()), sizes(weight.sizes()), strides(weight.strides()) {}
+void destroy(void* packed) { delete static_cast<PackedWeight*>(packed); }
 
-  /// An alias starts without one, and so does a weight whose `.data` is replaced.
-  [[nodiscard]] c10::intrusive_ptr<BackendMeta> clone(
-      const c10::intrusive_ptr<BackendMeta>& /*self*/) const override {
-    return {};
-  }
-
-  [[nodiscard]] bool holds_for(const at::Tensor& weight) const {
-    const c10::StorageImpl& storage = *weight.storage().unsafeGetStorageImpl();
-    // A lazy clone has a hook too.
-    return storage.has_materializer() && c10::impl::cow::has_simple_data_ptr(storage) &&
-           data == weight.const_data_ptr() && weight.sizes() == sizes &&
-           weight.strides() == strides;
-  }
-
-  const void* data;
-  at::DimVector sizes, strides;
-  std::shared_ptr<PackedWeight> packed = std::make_shared<PackedWeight>();
-};
-
-/// NumPy's arrays make a storage unresizable, and shared memory has a context. DLPack takes no
-/// tensor that requires a gradient, so it holds an alias of one.
-bool is_private(const at::Tensor& weight) {
-  const c10::StorageImpl& storage = *weight.storage().unsafeGetStorageImpl();
-  const bool has_python_object = storage.pyobj_slot()->load_pyobj() != nullptr;
-  return weight.requires_grad() && storage.resizable() &&
-         c10::impl::cow::has_simple_data_ptr(storage) &&
-         weight.storage().use_count() == (has_python_object ? 2 : 1);
+/// A checkpoint's mapping outlives each of its weights. This takes the weight's pages out of
+/// memory, and changes no value.
+void page_out(const at::Tensor& weight) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  void* start = const_cast<void*>(weight.const_data_ptr());
+  std::size_t bytes = weight.nbytes();
+  if (std::align(page, page, start, bytes) != nullptr)
+    madvise(start, bytes / page * page, MADV_PAGEOUT);
 }
 
-Copy* copy_on(const at::Tensor& weight) {
-  return dynamic_cast<Copy*>(weight.unsafeGetTensorImpl()->get_backend_meta());
+at::Tensor pack(const at::Tensor& weight) {
+  TORCH_CHECK_VALUE(weight.dim() == 2 && weight.numel() > 0,
+                    "lull: expected a weight [out, in] with values, got ", weight.sizes());
+  const at::Tensor dense = weight.contiguous();
+  auto packed = std::make_unique<PackedWeight>();
+  succeed(pack_weight(
+      context_for(at::kCPU, /*draws=*/false),
+      Tensor(dense.const_data_ptr(), dtype_of(dense), {dense.size(0), dense.size(1)}), *packed));
+  if (!dense.storage().resizable()) page_out(dense);
+  static std::uint8_t element = 0;
+  return at::for_blob(&element, weight.sizes())
+      .strides({0, 0})
+      .context(packed.release(), destroy)
+      .options(at::kByte)
+      .make_tensor();
 }
 
-std::mutex copies_mutex;  // never held while packing, so a fork is unlikely to inherit it locked
-std::atomic<bool> is_packing_on = true;
+at::Tensor unpack(const at::Tensor& handle, at::ScalarType type) {
+  const at::Tensor weight = at::empty_symint(handle.sym_sizes(), handle.options().dtype(type));
+  if (handle.is_meta()) return weight;
+  const PackedWeight* packed = packed_weight_in(handle);
+  TORCH_CHECK_VALUE(packed != nullptr, "lull: expected the handle of a packed weight");
+  succeed(unpack_weight(context_for(at::kCPU, /*draws=*/false), *packed,
+                        Call::result(weight, {{weight.size(0), weight.size(1)}})));
+  return weight;
+}
 
 }  // namespace
 
-bool gains_from_packing(const at::Tensor& x) {
-  constexpr std::int64_t kMostRows = 256;
-  return x.is_cpu() && x.numel() <= kMostRows * x.size(-1);
+const PackedWeight* packed_weight_in(const at::Tensor& tensor) {
+  return tensor.storage().data_ptr().cast_context<PackedWeight>(destroy);
 }
 
-std::shared_ptr<const PackedWeight> packed_copy(Context& context, const at::Tensor& weight,
-                                                const Weight& view) {
-  c10::TensorImpl& tensor = *weight.unsafeGetTensorImpl();
-  {
-    const std::scoped_lock lock(copies_mutex);
-    if (const Copy* copy = copy_on(weight); copy != nullptr) {
-      if (copy->holds_for(weight)) return copy->packed;
-      tensor.set_backend_meta({});
-    }
-  }
-  if (!is_private(weight)) return nullptr;
-
-  const auto copy = c10::make_intrusive<Copy>(weight);
-  succeed(pack_weight(context, view, *copy->packed));
-  const std::scoped_lock lock(copies_mutex);
-  c10::StorageImpl& storage = *weight.storage().unsafeGetStorageImpl();
-  if (!storage.has_materializer()) storage.set_materializer([](c10::StorageImpl* /*written*/) {});
-  tensor.set_backend_meta(copy);
-  return copy->packed;
+void add_packing(torch::Library& library) {
+  library.def("pack_weight(Tensor weight) -> Tensor");
+  library.impl("pack_weight", c10::DispatchKey::CPU, pack);
+  library.def("unpack_weight(Tensor handle, ScalarType dtype) -> Tensor",
+              {at::Tag::pt2_compliant_tag});
+  for (const auto key : {c10::DispatchKey::CPU, c10::DispatchKey::Meta})
+    library.impl("unpack_weight", key, unpack);
+  // The heap would keep the memory of the plain weights, between the packed ones.
+  library.def("return_freed_memory() -> ()", [] { malloc_trim(0); });
 }
-
-void forget_packed(const at::Tensor& weight) {
-  const std::scoped_lock lock(copies_mutex);
-  if (copy_on(weight) != nullptr) weight.unsafeGetTensorImpl()->set_backend_meta({});
-}
-
-bool is_packing() { return is_packing_on; }
-void set_packing(bool is_on) { is_packing_on = is_on; }
 
 }  // namespace lull::pytorch

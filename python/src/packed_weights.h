@@ -1,25 +1,17 @@
-// Packed copies of the weights that inference keeps reading. A copy hangs on its weight and dies
-// with it.
-//
-// A tensor's version misses writes through `.data`. So the storage itself is watched, by the hook
-// that PyTorch takes off before it hands out a pointer to write through.
+// A packed weight travels through PyTorch as a handle: a tensor of bytes with the weight's shape
+// and strides of 0, whose storage owns the PackedWeight.
 #pragma once
 
 #include <ATen/core/Tensor.h>
 #include <lull/weight.h>
+#include <torch/library.h>
 
 namespace lull::pytorch {
 
-/// Among many rows, packing a weight for each call costs too little to spend memory on.
-bool gains_from_packing(const at::Tensor& x);
+/// Null if the tensor is no handle.
+const PackedWeight* packed_weight_in(const at::Tensor& tensor);
 
-/// The copy of `weight`, whose memory is `view`. Null if something could write to it unseen.
-std::shared_ptr<const PackedWeight> packed_copy(Context& context, const at::Tensor& weight,
-                                                const Weight& view);
-
-void forget_packed(const at::Tensor& weight);
-
-bool is_packing();
-void set_packing(bool is_on);
+/// Defines the operators `pack_weight`, `unpack_weight` and `return_freed_memory`.
+void add_packing(torch::Library& library);
 
 }  // namespace lull::pytorch

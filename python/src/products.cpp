@@ -21,41 +21,20 @@ Tensor bias_of(Call& call, const at::Tensor& bias) {
 
 /// The weights of one call, all in one layout.
 template <std::size_t count>
-class Weights {
- public:
-  explicit Weights(Call& call, const std::array<at::Tensor, count>& tensors, bool may_transpose) {
-    const bool transposes =
-        may_transpose && std::ranges::all_of(tensors, [](const at::Tensor& weight) {
-          return !weight.is_contiguous() && weight.stride(0) == 1;
-        });
-    std::ranges::transform(tensors, views_.begin(), [&](const at::Tensor& weight) -> Weight {
-      if (!transposes) return call.input(weight, {at::DimVector(weight.sizes())});
-      return {call.input(weight, {{weight.size(1), weight.size(0)}, {1, 0}}), WeightLayout::in_out};
-    });
-  }
-
-  /// For a forward pass, which takes packed copies if all have one.
-  Weights(Call& call, Context& context, const std::array<at::Tensor, count>& tensors)
-      : Weights(call, tensors, /*may_transpose=*/true) {
-    const at::Tensor x = call.operands<1>()[0];
-    for (std::size_t i = 0; i < count; ++i) {
-      if (call.saves() || !is_packing()) {
-        forget_packed(tensors[i]);
-      } else if (gains_from_packing(x)) {
-        packed_[i] = packed_copy(context, tensors[i], views_[i]);
-      }
-    }
-    if (std::ranges::count(packed_, nullptr) == 0)
-      std::ranges::transform(packed_, views_.begin(),
-                             [](const auto& copy) { return Weight(*copy); });
-  }
-
-  const Weight& operator[](std::size_t index) const { return views_[index]; }
-
- private:
-  std::array<Weight, count> views_;
-  std::array<std::shared_ptr<const PackedWeight>, count> packed_;
-};
+std::array<Weight, count> weights_of(Call& call, const std::array<at::Tensor, count>& tensors,
+                                     bool may_transpose = true) {
+  const bool transposes =
+      may_transpose && std::ranges::all_of(tensors, [](const at::Tensor& weight) {
+        return !weight.is_contiguous() && weight.stride(0) == 1;
+      });
+  std::array<Weight, count> views;
+  std::ranges::transform(tensors, views.begin(), [&](const at::Tensor& weight) -> Weight {
+    if (const PackedWeight* packed = packed_weight_in(weight)) return *packed;
+    if (!transposes) return call.input(weight, {at::DimVector(weight.sizes())});
+    return {call.input(weight, {{weight.size(1), weight.size(0)}, {1, 0}}), WeightLayout::in_out};
+  });
+  return views;
+}
 
 Tensors linear_forward(Call& call) {
   const auto [x, weight, bias] = call.operands<3>();
@@ -63,11 +42,11 @@ Tensors linear_forward(Call& call) {
   const at::Tensor z =
       call.saves() && !call.is_identity() ? new_result(call, x, weight) : at::Tensor();
   call.run([&](Context& context) {
-    const Weights<1> weights(call, context, {weight});
+    const auto weights = weights_of<1>(call, {weight});
     const Frame out = rows_of(y);
     return linear(context, {call.input(x, rows_of(x)), weights[0], bias_of(call, bias)},
                   call.activation_along(weight.size(0)),
-                  {Call::output(y, out), Call::output(z, out)});
+                  {Call::result(y, out), Call::result(z, out)});
   });
   return {y, z};
 }
@@ -78,13 +57,13 @@ void linear_gradients(Call& call) {
   const at::Tensor dweight = call.gradient(1);
   const at::Tensor dbias = call.float_gradient(2);
   call.run([&](Context& context) {
-    const Weights<1> weights(call, {weight}, /*may_transpose=*/!dweight.defined());
+    const auto weights = weights_of<1>(call, {weight}, /*may_transpose=*/!dweight.defined());
     const Frame in = rows_of(x), out = rows_of(call.dy());
     return linear_backward(
         context,
         {call.input(x, in), weights[0], call.input(call.saved(0), out), call.input(call.dy(), out)},
         call.activation_along(weight.size(0)),
-        {Call::output(dx, in), Call::output(dweight, rows_of(weight)), Call::float_output(dbias)});
+        {Call::result(dx, in), Call::result(dweight, rows_of(weight)), Call::float_output(dbias)});
   });
 }
 
@@ -94,13 +73,13 @@ Tensors gated_forward(Call& call) {
   const at::Tensor gate = call.saves() ? new_result(call, x, gate_weight) : at::Tensor();
   const at::Tensor up = call.saves() ? new_result(call, x, gate_weight) : at::Tensor();
   call.run([&](Context& context) {
-    const Weights<2> weights(call, context, {gate_weight, up_weight});
+    const auto weights = weights_of<2>(call, {gate_weight, up_weight});
     const Frame out = rows_of(y);
     return gated_linear(context,
                         {call.input(x, rows_of(x)), weights[0], weights[1],
                          bias_of(call, gate_bias), bias_of(call, up_bias)},
                         call.activation_along(gate_weight.size(0)),
-                        {Call::output(y, out), Call::output(gate, out), Call::output(up, out)});
+                        {Call::result(y, out), Call::result(gate, out), Call::result(up, out)});
   });
   return {y, gate, up};
 }
@@ -112,16 +91,17 @@ void gated_gradients(Call& call) {
   const at::Tensor dup = call.gradient(2);
   const at::Tensor dgate_bias = call.float_gradient(3), dup_bias = call.float_gradient(4);
   call.run([&](Context& context) {
-    const Weights<2> weights(call, {gate_weight, up_weight},
-                             /*may_transpose=*/!dgate.defined() && !dup.defined());
+    const auto weights = weights_of<2>(call, {gate_weight, up_weight},
+                                       /*may_transpose=*/!dgate.defined() && !dup.defined());
     const Frame in = rows_of(x), out = rows_of(call.dy());
+    // Only the gate's gradients read `up`. If it was not saved, none of them is wanted.
+    const Tensor gate = call.input(call.saved(0), out);
+    const Tensor up = call.saved(1).defined() ? call.input(call.saved(1), out) : gate;
     return gated_linear_backward(
-        context,
-        {call.input(x, in), weights[0], weights[1], call.input(call.saved(0), out),
-         call.input(call.saved(1), out), call.input(call.dy(), out)},
+        context, {call.input(x, in), weights[0], weights[1], gate, up, call.input(call.dy(), out)},
         call.activation_along(gate_weight.size(0)),
-        {Call::output(dx, in), Call::output(dgate, rows_of(gate_weight)),
-         Call::output(dup, rows_of(up_weight)), Call::float_output(dgate_bias),
+        {Call::result(dx, in), Call::result(dgate, rows_of(gate_weight)),
+         Call::result(dup, rows_of(up_weight)), Call::float_output(dgate_bias),
          Call::float_output(dup_bias)});
   });
 }
@@ -134,14 +114,14 @@ std::vector<Operation> product_operations() {
            .options = {},
            .forward = linear_forward,
            .backward = linear_gradients,
-           .autocast_operands = 2},
+           .weights = 1},
           {.name = "gated_linear",
            .operands = {"Tensor x", "Tensor gate_weight", "Tensor up_weight", "Tensor? gate_bias",
                         "Tensor? up_bias"},
            .options = {},
            .forward = gated_forward,
            .backward = gated_gradients,
-           .autocast_operands = 3}};
+           .weights = 2}};
 }
 
 }  // namespace lull::pytorch

@@ -1,12 +1,32 @@
 """The same operations in plain float64 PyTorch, and a sample call of each."""
 
+import copy
 import math
+from contextvars import ContextVar
 
 import lull.torch as lt
 import torch
 import torch.nn.functional as F
 
-TOLERANCE = {torch.float32: 2e-5, torch.float16: 3e-3, torch.bfloat16: 2e-2}
+DTYPES = torch.float32, torch.float16, torch.bfloat16
+F32_SHARE = 2e-5  # of the largest value, since sums cancel
+
+_rounding = ContextVar("rounding", default=0.0)
+
+
+def stored(x):
+    """A value that Lull keeps in the input's type between two kernels, as rounding may move it."""
+    if _rounding.get() == 0:
+        return x
+    return x * (1 + _rounding.get() * torch.randn_like(x).sign())
+
+
+def product(finish, *pre_activations):
+    """Forward has them in f32, and backward reads them as they were stored."""
+    if _rounding.get() == 0:
+        return finish(*pre_activations)
+    rounded = finish(*map(stored, pre_activations))
+    return finish(*pre_activations).detach() + (rounded - rounded.detach())
 
 
 def apply(act, x, dim=None):
@@ -14,7 +34,7 @@ def apply(act, x, dim=None):
     if act is None:
         return x
     if isinstance(act, lt.Chain):
-        return apply(act.second, apply(act.first, x, dim), dim)
+        return apply(act.second, stored(apply(act.first, x, dim)), dim)
 
     def get(name):
         value = getattr(act, name)
@@ -46,10 +66,11 @@ class Plain:
         return apply(act, a) * b
 
     def linear(*args, act):
-        return apply(act, F.linear(*args), -1)
+        return product(lambda z: apply(act, z, -1), F.linear(*args))
 
     def gated_linear(x, gate, up, gate_bias, up_bias, act):
-        return apply(act, F.linear(x, gate, gate_bias), -1) * F.linear(x, up, up_bias)
+        sides = F.linear(x, gate, gate_bias), F.linear(x, up, up_bias)
+        return product(lambda g, u: apply(act, g, -1) * u, *sides)
 
     def layer_norm(*args, act):
         return apply(act, F.layer_norm(*args), -1)
@@ -100,42 +121,68 @@ def learnable(*shape):
     return torch.nn.Parameter(torch.rand(shape) / 2 + 0.25)
 
 
+def restrided(tensor, dice):
+    """The same values, with the dimensions in any order in memory, and with gaps."""
+    order = dice.sample(range(tensor.ndim), tensor.ndim)
+    steps = [dice.choice([1, 1, 1, 2]) for _ in order]
+    room = [
+        size * step + dice.choice([0, 0, 3]) for size, step in zip(tensor.shape, steps, strict=True)
+    ]
+    memory = torch.empty_permuted(room, order, dtype=tensor.dtype, device=tensor.device).fill_(
+        torch.nan
+    )
+    view = memory[
+        tuple(slice(0, n * step, step) for n, step in zip(tensor.shape, steps, strict=True))
+    ]
+    view.copy_(tensor.detach())
+    if dice.random() < 0.15:
+        view = view.narrow(dice.randrange(view.ndim), 0, 1).expand(tensor.shape)
+    return view.requires_grad_(tensor.requires_grad and dice.random() < 0.8)
+
+
 def to_double(value):
     if not torch.is_tensor(value):
         return value
     return value.detach().double().requires_grad_(value.requires_grad)
 
 
-def assert_close(got, expected, dtype, scale=1):
-    """Within a share of the largest value, since sums cancel."""
+def assert_close(got, expected, scale=1, slack=0):
+    """Each value within an ULP of its type, and f32's share, and its own `slack`."""
     assert got.shape == expected.shape
-    largest = max(float(expected.detach().abs().max()), 1) if expected.numel() else 1
-    bound = TOLERANCE[dtype] * largest * scale
-    torch.testing.assert_close(got.double(), expected.double(), rtol=0, atol=bound)
+    expected = expected.detach().double()
+    largest = max(float(expected.abs().max()), 1) if expected.numel() else 1
+    bound = torch.finfo(got.dtype).eps * expected.abs() + F32_SHARE * largest * scale + slack
+    excess = (got.detach().double() - expected).abs() - bound
+    assert (excess <= 0).all(), f"{excess.max()} beyond the bound"
 
 
 def assert_matches(ours, theirs, args, kwargs=None, parameters=(), dy=None, scale=1):
     """Compares the results and every gradient. `theirs` gets float64 copies of the arguments."""
     kwargs = kwargs or {}
-    wide_args = [to_double(value) for value in args]
-    wide_kwargs = {key: to_double(value) for key, value in kwargs.items()}
-    y, wide_y = ours(*args, **kwargs), theirs(*wide_args, **wide_kwargs)
+    given = [value for value in [*args, *kwargs.values()] if torch.is_tensor(value)]
+    before = [to_double(value) for value in args], {k: to_double(v) for k, v in kwargs.items()}
+    y = ours(*args, **kwargs)
     assert y.dtype == args[0].dtype
-    assert_close(y, wide_y, y.dtype, scale)
-
-    pairs = zip([*args, *kwargs.values()], [*wide_args, *wide_kwargs.values()], strict=True)
-    pairs = [pair for pair in pairs if torch.is_tensor(pair[0])]
-    for mine, wide in pairs:  # only running statistics change
-        assert_close(mine, wide, y.dtype, scale)
-    pairs = [pair for pair in pairs if pair[0].requires_grad] + [(p, p) for p in parameters]
-    if not pairs:
-        return y
     dy = torch.randn_like(y) if dy is None else dy
-    got = torch.autograd.grad(y, [mine for mine, _ in pairs], dy)
-    expected = torch.autograd.grad(wide_y, [wide for _, wide in pairs], dy.double())
-    for (mine, _), gradient, wide in zip(pairs, got, expected, strict=True):
-        assert gradient.dtype == mine.dtype
-        assert_close(gradient, wide, y.dtype, scale)
+
+    def outcome(y, tensors):
+        """The tensors are among it, since running statistics change."""
+        inputs = [tensor for tensor in tensors if tensor.requires_grad] + list(parameters)
+        return [y, *tensors, *(torch.autograd.grad(y, inputs, dy.to(y.dtype)) if inputs else [])]
+
+    def reference(rounding):
+        wide_args, wide_kwargs = copy.deepcopy(before)
+        token = _rounding.set(rounding)
+        wide_y = theirs(*wide_args, **wide_kwargs)
+        _rounding.reset(token)
+        return outcome(wide_y, list(filter(torch.is_tensor, [*wide_args, *wide_kwargs.values()])))
+
+    # What 16 bits between two kernels do to each value shows in some runs with such errors put in.
+    runs = 0 if y.dtype == torch.float32 else 12
+    rounded = [reference(torch.finfo(y.dtype).eps / 2) for _ in range(runs)]
+    for got, exact, *others in zip(outcome(y, given), reference(0), *rounded, strict=True):
+        moved = [(other - exact).detach().abs() for other in others]
+        assert_close(got, exact, scale, 3 * torch.stack(moved).amax(0) if moved else 0)
     return y
 
 

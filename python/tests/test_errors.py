@@ -3,34 +3,6 @@
 import lull.torch as lt
 import pytest
 import torch
-from reference import OPERATIONS, call, sample
-from torch.autograd import forward_ad
-
-
-@pytest.mark.parametrize("op", OPERATIONS)
-def test_float64(op):
-    with pytest.raises(TypeError, match="bfloat16 or float16 tensor, got float64"):
-        call(op, sample(op, torch.float64), lt.Swish())
-
-
-@pytest.mark.parametrize("op", OPERATIONS)
-def test_a_second_derivative(op):
-    args = sample(op)
-    (dx,) = torch.autograd.grad(call(op, args, lt.Swish()).sum(), args[0], create_graph=True)
-    with pytest.raises(
-        RuntimeError, match=f"derivative for lull::{op}_backward is not implemented"
-    ):
-        (dx.square().sum() + args[0].sum()).backward()
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_forward_mode():
-    x = torch.randn(3)
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="no forward-mode"):
-        lt.Swish()(forward_ad.make_dual(x, x))
-    for transform in torch.func.grad, torch.func.jacfwd:
-        with pytest.raises(RuntimeError, match="forward-mode|functorch"):
-            transform(lambda x: lt.Swish()(x).sum())(x)
 
 
 def test_a_saved_tensor_that_has_changed():
@@ -50,7 +22,11 @@ ONES = torch.ones
     [
         (lambda: lt.Swish(ONES(3), dim=1)(X), r"broadcasts to \[2, 4, 3\], got \[3, 1\]"),
         (lambda: lt.Swish(ONES(3), dim=5)(X), "dim: expected -3 to 2"),
-        (lambda: lt.Swish(ONES(3).double())(X), "got float64"),
+        (lambda: lt.Swish(ONES(3).long())(X), "got int64"),
+        (lambda: lt.Swish()(X.long()), "bfloat16 or float16 tensor, got int64"),
+        (lambda: lt.Activation("snake", c=1.0), "c: snake has no such parameter; it has a, b"),
+        (lambda: lt.Activation("sigmoid", beta=1.0), "beta: sigmoid has no such parameter"),
+        (lambda: lt.Activation("snake_then_snake", a=1.0), "it has first_a, first_b, second_a"),
         (lambda: lt.Swish("1"), "beta: expected a number or a tensor"),
         (lambda: lt.Hesitation(phase="randm"), "phase: expected a number"),
         (lambda: lt.Hesitation(phase=ONES(3, requires_grad=True)), "needs no gradient"),

@@ -9,13 +9,14 @@ import torch
 import torch.nn.functional as F
 from reference import (
     CHANNELS,
+    DTYPES,
     OPERATIONS,
-    TOLERANCE,
     apply,
     assert_matches,
     assert_right,
     call,
     learnable,
+    restrided,
     sample,
 )
 from torch.testing._internal.common_methods_invocations import op_db
@@ -34,7 +35,7 @@ ACTIVATIONS = {
 }
 
 
-@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("op", OPERATIONS)
 def test_every_fusion(op, activation, dtype, device):
@@ -79,25 +80,6 @@ def test_pytorchs_own_samples(name, act, device):
             assert_matches(ours, theirs, args, given.kwargs, scale=scale)
 
 
-def restrided(tensor, dice):
-    """The same values, with the dimensions in any order in memory, and with gaps."""
-    order = dice.sample(range(tensor.ndim), tensor.ndim)
-    steps = [dice.choice([1, 1, 1, 2]) for _ in order]
-    room = [
-        size * step + dice.choice([0, 0, 3]) for size, step in zip(tensor.shape, steps, strict=True)
-    ]
-    memory = torch.empty_permuted(room, order, dtype=tensor.dtype, device=tensor.device).fill_(
-        torch.nan
-    )
-    view = memory[
-        tuple(slice(0, n * step, step) for n, step in zip(tensor.shape, steps, strict=True))
-    ]
-    view.copy_(tensor.detach())
-    if dice.random() < 0.15:
-        view = view.narrow(dice.randrange(view.ndim), 0, 1).expand(tensor.shape)
-    return view.requires_grad_(tensor.requires_grad and dice.random() < 0.8)
-
-
 @pytest.mark.parametrize("op", OPERATIONS)
 def test_any_strides_and_any_subset_of_gradients(op, device):
     dice = random.Random(op)
@@ -125,6 +107,29 @@ def test_parameters_broadcast(shape):
     x = sample("activate")[0].detach().contiguous(memory_format=torch.channels_last)
     assert_right("activate", [x.requires_grad_()], lt.Hesitation(learnable(*shape), learnable(6)))
     assert_right("activate", [x], lt.Swish(learnable(*shape)))
+
+
+def test_parameters_broadcast_in_any_way():
+    dice = random.Random(0)
+
+    def some_of(shape):
+        return [dice.choice([1, size]) for size in shape[dice.randint(0, len(shape) - 2) :]]
+
+    for _ in range(200):
+        shape = [dice.randint(2, 4) for _ in range(dice.randint(2, 7))]
+        x = torch.randn(dice.choice([shape, some_of(shape)]), requires_grad=True)
+        act = lt.Snake(learnable(*some_of(shape)), learnable(*some_of(shape)))
+        assert_right("activate", [x], act)
+        assert_right("gate", [x, torch.randn_like(x)], act)
+    assert_right("activate", [torch.randn(4, 5, 8)], lt.Swish(torch.ones(4, 1, 8)))
+
+
+def test_parameters_go_by_their_names():
+    x = torch.randn(9)
+    assert torch.equal(lt.Activation("snake", b=2.0, a=1.0)(x), lt.Snake(1.0, 2.0)(x))
+    assert torch.equal(lt.Activation("snake", b=2.0)(x), lt.Snake(1.0, 2.0)(x))
+    chain = lt.Activation("hesitation_then_swish", second_beta=3.0, alpha=0.5)
+    assert torch.equal(chain(x), lt.Chain(lt.Hesitation(0.5), lt.Swish(3.0))(x))
 
 
 def test_gradients_flow_through_a_computed_parameter():
@@ -160,7 +165,7 @@ def test_gate_broadcasts_and_promotes():
         )
 
 
-@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("dtype", DTYPES)
 def test_rms_norm_has_pytorchs_default_eps(dtype):
     x = torch.full((2, 8), 3e-4, dtype=dtype)
     torch.testing.assert_close(lt.rms_norm(x, (8,)), F.rms_norm(x, (8,)))

@@ -11,8 +11,9 @@ from .functional import (
     rms_norm,
     softmax,
 )
-from .fusion import fuse
+from .fusion import explain, fuse, unfuse
 from .library import set_caching
+from .packing import pack
 
 __all__ = [
     "Activation",
@@ -23,13 +24,16 @@ __all__ = [
     "Snake",
     "Swish",
     "batch_norm",
+    "explain",
     "fuse",
     "gate",
     "gated_linear",
     "group_norm",
-    "set_caching",
     "layer_norm",
     "linear",
+    "pack",
     "rms_norm",
+    "set_caching",
     "softmax",
+    "unfuse",
 ]

@@ -1,44 +1,82 @@
 """The operations. Each takes what its namesake in torch.nn.functional takes, and `act`."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
 
-from .activations import Activation, as_activation
+from . import plain
+from .activations import (
+    NO_ACTIVATION,
+    Chain,
+    activate,
+    arguments_of,
+    broadcast,
+    call,
+    check_activation,
+    is_only_its_formula,
+)
+from .library import FUSIONS, OPERATORS, needs_plain, run
+from .plain import THEN, Arguments
 
-Act: TypeAlias = nn.Module | None
+# `fuse` gives the activation as it found it in a graph.
+Act: TypeAlias = nn.Module | Arguments | None
+Steps: TypeAlias = list[nn.Module | Arguments]
 
-_ops = torch.ops.lull
 
-
-def _split(op: str, act: Act) -> tuple[Activation, list[Activation]]:
+def _split(op: str, act: Act, rank: int | None = None) -> tuple[Arguments, Steps]:
     """The activation that `op` can fuse, and those that have to follow it."""
-    first = as_activation(act)
-    rest: list[Activation] = []
-    while parts := first.split(op):
-        first, rest = parts[0], [parts[1], *rest]
-    return first, rest
+    if isinstance(act, tuple):
+        whole = act
+    else:
+        check_activation(act)
+        if act is not None and not is_only_its_formula(act):
+            return NO_ACTIVATION, [act]
+        if not isinstance(act, Chain):
+            whole = arguments_of(act, rank)
+        elif (joined := act.joined(rank, None)) is not None and rank is not None:
+            whole = joined
+        elif joined is not None and f"{op}.{joined[0]}" in FUSIONS:
+            return joined, []
+        else:
+            first, rest = _split(op, act.first, rank)
+            return first, [*rest, act.second]
+    if THEN not in whole[0] or f"{op}.{whole[0]}" in FUSIONS:
+        return whole, []
+    first, second = plain.halves(whole)
+    return first, [second]
 
 
-def _finish(y: Tensor, rest: list[Activation], channels: int = -1) -> Tensor:
+def _finish(y: Tensor, rest: Steps, channels: int | None = -1) -> Tensor:
     for act in rest:
-        y = act(y, channels)
+        if not isinstance(act, tuple):
+            y = call(act, y, channels)
+            continue
+        tensors = act[3]
+        if channels == 1:
+            tensors = [values.view(-1, *[1] * (y.ndim - 2)) for values in tensors]
+        y = activate(y, (*act[:3], tensors))
     return y
+
+
+def _fused(op: str, act: Act, *operands: Any, channels: int = -1) -> Tensor:
+    first, rest = _split(op, act)
+    y = run(op, first, *operands)
+    return _finish(y, rest, channels) if rest else y
 
 
 def gate(a: Tensor, b: Tensor, *, act: Act = None) -> Tensor:
     """act(a) * b. The activation's parameters run along its own `dim`."""
-    activation = as_activation(act)
-    if parts := activation.split("gate"):
-        return gate(parts[0](a), b, act=parts[1])
-    if a.shape != b.shape:
-        return activation(a) * b
+    first, rest = _split("gate", act, a.ndim)
+    if first[3]:
+        a, first = broadcast(a, first)
+    if rest or a.shape != b.shape:
+        return _finish(activate(a, first), rest, None) * b
     if a.dtype != b.dtype:
         dtype = torch.promote_types(a.dtype, b.dtype)
         a, b = a.to(dtype), b.to(dtype)
-    return _ops.gate.default(a, b, *activation.arguments(a.ndim))
+    return run("gate", first, a, b)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, act: Act = None) -> Tensor:
@@ -47,8 +85,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, act: Ac
         return linear(input, weight[None], bias, act=act).squeeze(-1)
     if bias is not None and bias.ndim == 0:
         bias = bias.expand(len(weight))
-    first, rest = _split("linear", act)
-    return _finish(_ops.linear.default(input, weight, bias, *first.arguments()), rest)
+    return _fused("linear", act, input, weight, bias)
 
 
 def gated_linear(
@@ -63,10 +100,9 @@ def gated_linear(
     """linear(input, gate_weight, gate_bias, act=act) * linear(input, up_weight, up_bias)"""
     first, rest = _split("gated_linear", act)
     if rest:
-        gates = linear(input, gate_weight, gate_bias, act=act)
+        gates = _finish(linear(input, gate_weight, gate_bias, act=first), rest)
         return gates * linear(input, up_weight, up_bias)
-    operands = input, gate_weight, up_weight, gate_bias, up_bias
-    return _ops.gated_linear.default(*operands, *first.arguments())
+    return run("gated_linear", first, input, gate_weight, up_weight, gate_bias, up_bias)
 
 
 def _dimensions(input: Tensor, normalized_shape: Sequence[int]) -> int:
@@ -88,10 +124,7 @@ def layer_norm(
     *,
     act: Act = None,
 ) -> Tensor:
-    first, rest = _split("layer_norm", act)
-    dimensions = _dimensions(input, normalized_shape)
-    y = _ops.layer_norm.default(input, weight, bias, dimensions, eps, *first.arguments())
-    return _finish(y, rest)
+    return _fused("layer_norm", act, input, weight, bias, _dimensions(input, normalized_shape), eps)
 
 
 def rms_norm(
@@ -103,11 +136,9 @@ def rms_norm(
     bias: Tensor | None = None,
     act: Act = None,
 ) -> Tensor:
-    first, rest = _split("rms_norm", act)
-    dimensions = _dimensions(input, normalized_shape)
-    eps = torch.finfo(torch.float32).eps if eps is None else eps
-    y = _ops.rms_norm.default(input, weight, bias, dimensions, eps, *first.arguments())
-    return _finish(y, rest)
+    if eps is None:
+        eps = torch.finfo(torch.promote_types(input.dtype, torch.float32)).eps
+    return _fused("rms_norm", act, input, weight, bias, _dimensions(input, normalized_shape), eps)
 
 
 def group_norm(
@@ -119,9 +150,7 @@ def group_norm(
     *,
     act: Act = None,
 ) -> Tensor:
-    first, rest = _split("group_norm", act)
-    y = _ops.group_norm.default(input, weight, bias, num_groups, eps, *first.arguments())
-    return _finish(y, rest, channels=1)
+    return _fused("group_norm", act, input, weight, bias, num_groups, eps, channels=1)
 
 
 def _update(average: Tensor | None, measured: Tensor, momentum: float, name: str) -> None:
@@ -131,10 +160,11 @@ def _update(average: Tensor | None, measured: Tensor, momentum: float, name: str
         raise ValueError(
             f"{name}: expected the shape {list(measured.shape)}, got {list(average.shape)}"
         )
-    # As in PyTorch, this does not upset a graph that has saved the average.
-    average.data.lerp_(
-        measured if measured.dtype == average.dtype else measured.to(average.dtype), momentum
-    )
+    # In f32 or wider, since the batch's variance may lie beyond the range of the average's type.
+    moved = torch.add(measured * momentum, average.detach(), alpha=1 - momentum)
+    # As in PyTorch, the write leaves the version alone, so it upsets no graph that has saved the
+    # average. A compiler would not see a write through `.data`.
+    (average if torch.compiler.is_compiling() else average.data).copy_(moved)
 
 
 def batch_norm(
@@ -156,10 +186,12 @@ def batch_norm(
             f"input: expected more than 1 value per channel in training, got {list(input.shape)}"
         )
     first, rest = _split("batch_norm", act)
+    if needs_plain(input):
+        running = running_mean, running_var
+        y = plain.batch_norm(input, weight, bias, training, eps, *running, first, momentum)
+        return _finish(y, rest, channels=1)
     given = (None, None) if training else (running_mean, running_var)
-    y, *measured = _ops.batch_norm.default(
-        input, weight, bias, training, eps, *given, *first.arguments()
-    )
+    y, *measured = OPERATORS["batch_norm"](input, weight, bias, training, eps, *given, *first)
     if training and input.numel() > 0:
         _update(running_mean, measured[0], momentum, "running_mean")
         _update(running_var, measured[1], momentum, "running_var")
@@ -181,5 +213,4 @@ def softmax(
         input = input.to(dtype)
     if dim not in (-1, max(input.ndim - 1, 0)):
         return softmax(input.movedim(dim, -1), -1, act=act).movedim(-1, dim).contiguous()
-    first, rest = _split("softmax", act)
-    return _finish(_ops.softmax.default(input, *first.arguments()), rest)
+    return _fused("softmax", act, input)
