@@ -80,7 +80,7 @@ TEST_P(Norms, TheVarianceSurvivesALargeMean) {
 }
 
 TEST_P(Norms, AConstantRowGivesExactlyTheBias) {
-  for (const float value : {1234.0F, 0.1F, -3.3e20F, 1e30F, -7.7e35F, 3.4e38F}) {
+  for (const float value : {1234.0F, 0.1F, -3.3e20F, 7.3e22F, 7.7e22F, 1e30F, -7.7e35F, 3.4e38F}) {
     for (const int size : {6, 256, 4096, 5002}) {
       for (const Whole& norm : centering_norms())
         EXPECT_THAT(in_place(Values(size, value), norm), Each(0.0F));
@@ -90,6 +90,13 @@ TEST_P(Norms, AConstantRowGivesExactlyTheBias) {
   done(
       layer_norm(context, {.x = {x, {256}}, .bias = {bias, {256}}}, Identity{}, {.y = {x, {256}}}));
   EXPECT_THAT(Values(x.begin(), x.end()), Each(0.3F));
+}
+
+TEST_P(Norms, AHugeRowMayStartWithAnOutlier) {
+  Values values(1024, 0x1.8p76F);
+  values[0] += 0x1p53F * 1001;
+  for (const Whole& norm : centering_norms())
+    EXPECT_NEAR(in_place(values, norm)[0], std::sqrt(1023.0), 1e-5);
 }
 
 TEST_P(Norms, AnInfiniteRunningVarianceGivesTheBias) {

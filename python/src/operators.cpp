@@ -99,8 +99,8 @@ void add(torch::Library& library, const Operation& operation) {
                   .c_str());
 
   for (const at::DeviceType device : {at::kCPU, at::kCUDA}) {
-    if (operation.weights == 0 && !(operation.is_f32_under_gpu_autocast && device == at::kCUDA))
-      continue;
+    const bool goes_to_f32 = operation.is_f32_under_gpu_autocast && device == at::kCUDA;
+    if (operation.weights == 0 && !goes_to_f32) continue;
     library.impl(operation.name,
                  torch::dispatch(at::autocast::get_autocast_dispatch_key_from_device_type(device),
                                  autocast(operation, device)));
