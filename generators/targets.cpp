@@ -56,7 +56,10 @@ std::uint32_t required_features(const Halide::Target& target) {
 }
 
 Target make_target(std::string name, const std::string& halide) {
-  const Halide::Target target(halide);
+  Halide::Target target(halide);
+  // LLVM fails on AVX-512F alone, and the run-time check asks for Skylake's features anyway.
+  if (target.has_feature(Halide::Target::AVX512))
+    target.set_feature(Halide::Target::AVX512_Skylake);
   if (target.bits != 64 || target.os != Halide::Target::Linux) {
     throw std::invalid_argument(
         fmt::format("target '{}': Lull generates for 64-bit Linux only", name));

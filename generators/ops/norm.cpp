@@ -26,8 +26,8 @@ class Norm {
         [](const Expr& most, const Expr& term) { return select(term > most, term, most); }};
     const Func pivots = sweep_.per_block(
         op_ == Op::softmax ? sweep_.reduce(values, kMax)[0]
-                           : first_if_huge(sweep_.reduce(values, Sweep::kSum, kPivotShare)[0] /
-                                           Halide::cast<float>(sweep_.count(kPivotShare))));
+                           : exact_if_constant(sweep_.reduce(values, Sweep::kSum, kPivotShare)[0] /
+                                               Halide::cast<float>(sweep_.count(kPivotShare))));
     const Expr pivot = pivots(sweep_.kept(), sweep_.block, sweep_.image);
 
     std::vector<Expr> sums = sweep_.reduce([&](const Place& at) -> std::vector<Expr> {
@@ -98,11 +98,13 @@ class Norm {
   }
 
  private:
-  /// The rounded mean of equal values can miss them by a few ULP. For huge values the squares of
-  /// that would overflow, so the block's first value takes the mean's place. Nothing is lost: up
-  /// there, squares that stay in range are small multiples of one ULP², and add up exactly.
-  [[nodiscard]] Expr first_if_huge(const Expr& mean) const {
-    return select(abs(mean) < 0x1p76F, mean, x(sweep_.start_of_block()));
+  /// The rounded mean of equal values can miss them by a few ULP, whose square overflows from about
+  /// 1e26 up, and so can their sum. The block's first value then takes the mean's place.
+  [[nodiscard]] Expr exact_if_constant(const Expr& mean) const {
+    const Expr first = x(sweep_.start_of_block());
+    const Expr distance = abs(mean - first);
+    return select(distance > abs(first) * 0x1p-19F && distance < std::numeric_limits<float>::max(),
+                  mean, first);
   }
 
   [[nodiscard]] Expr x(const Place& at) const { return sweep_.load(Slot::x, at); }
