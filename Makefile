@@ -45,12 +45,12 @@ runner: configure  ## Build lull-runner for TARGET's kind of CPU
 	scripts/cross runner "$(TARGET)"
 
 quickstart: build  ## Tune briefly, emit a library, link an example to it, and compare with oneDNN
-	build/bin/lull tune --workload examples/quickstart/workload.csv --budget 45s --out build/tuned --log build/quickstart.log
-	$(BUILD) bench
-	$(CMAKE) -S examples/quickstart -B build/quickstart -G Ninja -DCMAKE_PREFIX_PATH="$(CURDIR)/build/library"
+	build/bin/lull tune --workload examples/quickstart/workload.csv --budget 30s --out build/tuned --log build/quickstart.log
+	$(BUILD) quickstart
+	$(CMAKE) -S examples/quickstart -B build/quickstart -G Ninja --fresh -DCMAKE_PREFIX_PATH="$(CURDIR)/build/quickstart-library"
 	$(CMAKE) --build build/quickstart
 	build/quickstart/quickstart
-	build/bin/lull-bench --workload examples/quickstart/workload.csv
+	build/bin/lull-bench-quickstart --workload examples/quickstart/workload.csv --no-summary
 
 bench: configure  ## Compare with every peer. ARGS goes to lull-bench: try ARGS=--help
 	scripts/setup peers

@@ -7,16 +7,25 @@ if(winners)
   set(schedules --schedules "${PROJECT_BINARY_DIR}/tuned")
 endif()
 lull_emit_library(library ${schedules} ${LULL_LIBRARY_OPTIONS})
+set(quickstart "${PROJECT_SOURCE_DIR}/examples/quickstart")
+lull_emit_library(quickstart-library ${schedules} --workload "${quickstart}/workload.csv" "${quickstart}/untimed.csv")
 
 add_library(lull_bench OBJECT EXCLUDE_FROM_ALL main.cpp python_peers.cpp race.cpp report.cpp)
-target_compile_options(lull_bench PRIVATE -O1)
+target_compile_options(lull_bench PRIVATE -O0)  # the timed loops are in the platforms
 target_link_libraries(lull_bench PUBLIC lull_harness lull_interleave CLI11::CLI11)
 
-add_executable(lull-bench EXCLUDE_FROM_ALL cpu_limits.cpp cpu_platform.cpp onednn_layers.cpp onednn_norms.cpp onednn_peer.cpp)
-target_link_libraries(lull-bench PRIVATE lull_bench lull_harness lull_limits library DNNL::dnnl)
+add_library(lull_cpu_bench OBJECT EXCLUDE_FROM_ALL cpu_limits.cpp cpu_platform.cpp onednn_layers.cpp onednn_norms.cpp onednn_peer.cpp)
+target_link_libraries(lull_cpu_bench PUBLIC lull_bench lull_limits DNNL::dnnl)
 # By flag and not by path, so that Lull and oneDNN share the OpenMP that lies beside oneDNN.
-target_compile_options(lull-bench PRIVATE -fopenmp)
-target_link_options(lull-bench PRIVATE -fopenmp)
+target_link_options(lull_cpu_bench PUBLIC -fopenmp)
+set_target_properties(lull_bench lull_cpu_bench PROPERTIES UNITY_BUILD "${LULL_UNITY}")
+
+function(lull_cpu_bench name library)
+  add_executable(${name} EXCLUDE_FROM_ALL)
+  target_link_libraries(${name} PRIVATE lull_cpu_bench lull_bench lull_harness lull_limits ${library})
+endfunction()
+lull_cpu_bench(lull-bench library)
+lull_cpu_bench(lull-bench-quickstart quickstart-library)
 
 add_executable(lull-bench-cuda EXCLUDE_FROM_ALL cuda_platform.cpp)
 target_link_libraries(lull-bench-cuda PRIVATE lull_bench lull_harness cuda-library)

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "problem.h"
-#include "timing.h"
+#include "reference/problem.h"
+#include "support/timing.h"
 
 namespace lull::bench {
 

@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "machine_limits.h"
 #include "platform.h"
+#include "support/machine_limits.h"
 
 namespace lull::bench {
 namespace {
@@ -41,7 +41,7 @@ Contender activation_probe(const Row& row, const Platform& platform) {
   call.shape = {kRows, kColumns};
   const auto context = std::make_shared<Context>(make_context(platform, 1));
   const auto body = [context, problem = std::shared_ptr(Problem::make(call))] {
-    (void)problem->run(*context);
+    harness::succeed(problem->run(*context));
   };
   return scaled(timed("activation", {body}), elements / (kRows * kColumns) / row.threads);
 }
@@ -50,7 +50,7 @@ bool multiplies_pairs(const Row& row, const Platform& platform) {
   bool does = false;
   Context context = make_context(platform, 1);
   context.observe([&](const KernelChoice& kernel) {
-    does |= harness::parse_key(kernel.name).value().form == detail::Form::paired;
+    does |= detail::KernelName::parse(kernel.name).value().form == detail::RightLayout::paired;
   });
   harness::succeed(row.copies.front()->run(context));
   return does;

@@ -1,7 +1,7 @@
 #include "lull/openmp.h"
 #include "onednn_peer.h"
 #include "platform.h"
-#include "process.h"
+#include "support/process.h"
 
 namespace lull::bench {
 

@@ -1,5 +1,5 @@
-#include "gpu.h"
 #include "platform.h"
+#include "support/gpu.h"
 
 namespace lull::bench {
 

@@ -5,12 +5,13 @@
 #include <CLI/CLI.hpp>
 #include <regex>
 
-#include "files.h"
+#include "core/machine.h"
 #include "platform.h"
 #include "python_peers.h"
 #include "race.h"
 #include "report.h"
-#include "workloads.h"
+#include "support/files.h"
+#include "workloads/workloads.h"
 
 namespace lull::bench {
 namespace {
@@ -21,17 +22,14 @@ struct Options {
   std::vector<std::string> types;
   std::vector<int> threads;
   int repetitions = 5;
-  bool is_binding = false;
+  bool is_binding = false, has_summary = true;
   std::pair<int, int> part{0, 1};
 };
 
 using harness::data_path;
 
-/// The one that a core sees. sysconf may give the sum over a whole socket.
-long last_level_cache() {
-  long kibibytes = 0;
-  std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kibibytes;
-  return std::clamp(kibibytes << 10U, 32L << 20U, 128L << 20U);
+std::int64_t last_level_cache() {
+  return std::clamp<std::int64_t>(detail::Machine::detect(1).l3_bytes, 32 << 20, 128 << 20);
 }
 
 /// One-row products also run with more weights than the cache holds, as they do in a whole model.
@@ -94,7 +92,8 @@ class Bench {
     }
     if (results.empty())
       throw std::runtime_error(fmt::format("no row matches '{}'", options_.filter));
-    (options_.is_binding ? print_binding_summary : print_summary)(results);
+    if (options_.has_summary)
+      (options_.is_binding ? print_binding_summary : print_summary)(results);
   }
 
  private:
@@ -128,10 +127,10 @@ class Bench {
     // Dropout is judged by both passes together, so its laggard in one may yet be the fastest.
     if (row.problem().call.activation != Hesitation::kRandomName.text) drop_laggards(peers);
     const std::vector<Contender> probes = limit_probes(row, platform_);
-    std::vector<Contender> field{timed("Lull", bodies)};
-    field.insert(field.end(), peers.begin(), peers.end());
-    field.insert(field.end(), probes.begin(), probes.end());
-    const auto seconds = race(field, row.threads, options_.repetitions);
+    std::vector<Contender> all{timed("Lull", bodies)};
+    all.insert(all.end(), peers.begin(), peers.end());
+    all.insert(all.end(), probes.begin(), probes.end());
+    const auto seconds = race(all, row.threads, options_.repetitions);
 
     Result result{row.name,
                   row.problem().call,
@@ -188,6 +187,8 @@ int main(int argc, char** argv) try {
                  "A Python with torch, onnx and onnxruntime; without it, only oneDNN runs");
   app.add_flag("--binding", options.is_binding, "Time lull.torch in place of the peers")
       ->needs("--python");
+  app.add_flag("!--no-summary", options.has_summary,
+               "Leave out the means and their targets, which suit only a full run");
   app.add_option("--json", options.json, "Write every time to this file");
   CLI11_PARSE(app, argc, argv);
   lull::bench::Bench(options).run();

@@ -20,13 +20,13 @@ class Layer : public Program {
  private:
   /// A weight or its gradient, as [out, in].
   memory weight(const std::string& name) {
-    return call_.weights == detail::Form::in_out ? transposed(named(name)) : named(name);
+    return call_.weights == detail::RightLayout::in_out ? transposed(named(name)) : named(name);
   }
 
   void product(const memory& left, memory right, const memory& bias, const Then& then,
                const memory& to) {
     const memory::desc plain = right.get_desc();
-    const bool is_packed = call_.weights == detail::Form::packed;
+    const bool is_packed = call_.weights == detail::RightLayout::packed;
     Arguments arguments{{DNNL_ARG_SRC, left}, {DNNL_ARG_DST, to}};
     const dnnl::matmul::primitive_desc plan(
         engine(), left.get_desc(),
@@ -86,7 +86,7 @@ class Layer : public Program {
   void weight_gradients(const memory& dz, const memory& dweight, const memory& dbias) {
     const memory x = named("x");
     if (!fused_) {
-      if (call_.weights == detail::Form::in_out) {
+      if (call_.weights == detail::RightLayout::in_out) {
         product(transposed(x), dz, {}, {}, transposed(dweight));
       } else {
         product(transposed(dz), x, {}, {}, dweight);

@@ -1,6 +1,6 @@
 #include "race.h"
 
-#include "interleave.h"
+#include "support/interleave.h"
 
 namespace lull::bench {
 namespace {
@@ -42,10 +42,10 @@ void drop_laggards(std::vector<Contender>& peers) {
 
 std::map<std::string, std::vector<double>> race(const std::vector<Contender>& contenders,
                                                 int threads, int repetitions) {
-  std::vector<harness::Heat> heats;
-  heats.reserve(contenders.size());
+  std::vector<harness::Timed> timed;
+  timed.reserve(contenders.size());
   for (const Contender& contender : contenders) {
-    heats.push_back({calibrate(contender), [&contender, threads](std::int64_t calls) {
+    timed.push_back({calibrate(contender), [&contender, threads](std::int64_t calls) {
                        const harness::Stopwatch warming;
                        do {
                          contender.time(calls / 4 + 1);
@@ -55,7 +55,7 @@ std::map<std::string, std::vector<double>> race(const std::vector<Contender>& co
   }
   std::map<std::string, std::vector<double>> by_name;
   for (auto contender = contenders.begin();
-       const auto& seconds : harness::interleave(heats, repetitions))
+       const auto& seconds : harness::interleave(timed, repetitions))
     by_name[contender++->name] = seconds;
   return by_name;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "abi/product.h"
+
 namespace lull::bench {
 namespace {
 

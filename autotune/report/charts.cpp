@@ -37,7 +37,7 @@ std::vector<double> ticks_of(const Axis& axis) {
 std::string escaped(std::string_view text) {
   std::string safe;
   for (const char letter : text) {
-    const bool is_markup = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
+    const bool is_markup = std::string_view("&<>\"'").contains(letter);
     safe += is_markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
   }
   return safe;

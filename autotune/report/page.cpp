@@ -4,9 +4,9 @@
 
 #include <numeric>
 
+#include "catalog/knobs.h"
 #include "report/charts.h"
-#include "schedules/knobs.h"
-#include "winners.h"
+#include "report/workload_times.h"
 
 namespace lull::autotune {
 namespace {
@@ -32,16 +32,6 @@ svg { max-width: 100% } svg text { font-size: 12px; fill: var(--faint) } polylin
 <h1>Lull tuning report</h1>
 )";
 
-/// The trials of one kernel on the same sources and calls.
-struct Study {
-  int number = 0;
-  std::vector<const Trial*> trials{};
-
-  [[nodiscard]] const Trial* winner() const { return winner_among(trials); }
-};
-using Studies = std::map<std::pair<std::string, std::string>, Study>;
-
-/// Logs of format 1 have no times of the default.
 bool has_ratio(const Trial& trial) { return trial.is_right() && !trial.timings.empty(); }
 double speed_up(const Trial& trial) { return 1 / trial.ratios().mean(); }
 std::string knobs_of(const Trial& trial) { return generators::to_string(trial.schedule); }
@@ -54,36 +44,60 @@ std::string name_in_html(const std::string& name) {
   return html;
 }
 
-std::string speed_ups(const Studies& studies) {
-  double largest = 1;
-  for (const auto& [key, study] : studies)
-    largest = std::max(largest, study.winner() == nullptr ? 1 : speed_up(*study.winner()));
+std::string duration(double seconds) {
+  return seconds >= 1      ? fmt::format("{:.2f} s", seconds)
+         : seconds >= 1e-3 ? fmt::format("{:.2f} ms", 1e3 * seconds)
+                           : fmt::format("{:.2f} µs", 1e6 * seconds);
+}
+
+std::string whole_workload(const WorkloadTimes& times) {
+  if (times.whole.before == 0) return "";
+  return fmt::format(
+      "<h3>The whole workload</h3><p>The timed calls take <b>{}</b> with the default schedules and "
+      "<b>{}</b> with the winners: "
+      "a speed-up of <b>{:.2f}×</b>. Each call counts as often as the workload makes it. Kernels "
+      "are raced one at a time, and this combines their savings.</p>",
+      duration(times.whole.before), duration(times.whole.after),
+      times.whole.before / times.whole.after);
+}
+
+std::string speed_ups(const TaskLogs& logs, const WorkloadTimes& times) {
   std::string rows;
-  for (const auto& [key, study] : studies) {
-    const Trial* winner = study.winner();
-    rows += fmt::format(R"(<tr><td><a href="#study{}"><code>{}</code></a><td class="number">{})",
-                        study.number, name_in_html(key.first), study.trials.size());
+  for (const auto& [key, task] : logs) {
+    const Trial* winner = task.winner();
+    rows += fmt::format(R"(<tr><td><a href="#task{}"><code>{}</code></a><td class="number">{})",
+                        task.number, name_in_html(key.first), task.trials.size());
     if (winner == nullptr) {
-      rows += R"(<td colspan="3">no race was finished)";
+      rows += R"(<td colspan="5">no race was finished)";
       continue;
+    }
+    if (const auto own = times.of_winner.find(winner); own != times.of_winner.end()) {
+      const auto [before, after] = own->second;
+      rows +=
+          fmt::format(R"(<td class="number">{}<td class="number">{}<td class="number">{} {:.0f}%)",
+                      duration(before), duration(after), bar(before / times.whole.before),
+                      100 * before / times.whole.before);
+    } else {
+      rows += R"(<td colspan="3">)";
     }
     const std::string doubt = winner->stage == Trial::kEstimate
                                   ? "estimated"
                                   : fmt::format("± {:.0f}%", 100 * winner->ratios().noise());
-    rows +=
-        fmt::format(R"(<td class="number">{:.2f}× {}<td>{}<td><code>{}</code>)", speed_up(*winner),
-                    doubt, bar(largest > 1 ? std::log(speed_up(*winner)) / std::log(largest) : 0),
-                    name_in_html(knobs_of(*winner)));
+    rows += fmt::format(R"(<td class="number">{:.2f}× {}<td><code>{}</code>)", speed_up(*winner),
+                        doubt, name_in_html(knobs_of(*winner)));
   }
-  return R"(<h3>Speed-ups</h3><p>Each winner over the default schedule, as a geometric mean over the workload's calls.</p>)"
-         R"(<table><tr><th>Kernel<th class="number">Trials<th class="number">Speed-up<th><th>Schedule)" +
+  return "<h3>Kernels</h3><p>A kernel's time is summed over its timed calls, and its share is of "
+         "the whole workload with the default schedules. "
+         "On a GPU both include the call's other kernels. The speed-up is the geometric mean over "
+         "those calls.</p>"
+         R"(<table><tr><th>Kernel<th class="number">Trials<th class="number">Default<th class="number">Winner<th class="number">Share<th class="number">Speed-up<th>Schedule)" +
          rows + "</table>";
 }
 
-std::string convergence(const Study& study) {
+std::string convergence(const TaskLog& task) {
   std::vector<Mark> tried, best{{0, 1}};
   double count = 0;
-  for (const Trial* trial : study.trials) {
+  for (const Trial* trial : task.trials) {
     ++count;
     if (!has_ratio(*trial)) continue;
     tried.push_back({count, speed_up(*trial), knobs_of(*trial)});
@@ -101,11 +115,11 @@ std::string convergence(const Study& study) {
 }
 
 /// For each knob, the share of the variance in log time that lies between its values.
-std::string knob_effects(const Study& study) {
+std::string knob_effects(const TaskLog& task) {
   using Samples = std::vector<double>;
   std::map<std::string, std::map<int, Samples>> knobs;
   Samples all;
-  for (const Trial* trial : study.trials) {
+  for (const Trial* trial : task.trials) {
     if (!has_ratio(*trial)) continue;
     all.push_back(std::log(trial->ratios().mean()));
     for (const auto& [name, value] : trial->schedule) knobs[name][value].push_back(all.back());
@@ -138,11 +152,11 @@ std::string knob_effects(const Study& study) {
   return table + "</table>";
 }
 
-std::string searches(const Studies& studies) {
+std::string searches(const TaskLogs& logs) {
   std::string cards;
-  for (const auto& [key, study] : studies) {
-    cards += fmt::format(R"(<section id="study{}"><h4>{}</h4>{}{}</section>)", study.number,
-                         name_in_html(key.first), convergence(study), knob_effects(study));
+  for (const auto& [key, task] : logs) {
+    cards += fmt::format(R"(<section id="task{}"><h4>{}</h4>{}{}</section>)", task.number,
+                         name_in_html(key.first), convergence(task), knob_effects(task));
   }
   return "<h3>Convergence, and which knobs matter</h3><p>A dot is a trial, and the line is the "
          "best so far. A knob explains the share of "
@@ -152,11 +166,11 @@ std::string searches(const Studies& studies) {
          cards + "</div>";
 }
 
-std::string roofline(const Studies& studies) {
+std::string roofline(const TaskLogs& logs) {
   std::vector<Mark> defaults, winners;
   harness::Limits limits;
-  for (const auto& [key, study] : studies) {
-    const Trial* winner = study.winner();
+  for (const auto& [key, task] : logs) {
+    const Trial* winner = task.winner();
     if (winner == nullptr) continue;
     limits = {std::max(limits.flops, winner->limits.flops),
               std::max(limits.bytes, winner->limits.bytes)};
@@ -199,10 +213,10 @@ std::string roofline(const Studies& studies) {
          plot.svg("Speed against arithmetic intensity");
 }
 
-std::string failures(const Studies& studies) {
+std::string failures(const TaskLogs& logs) {
   std::string rows;
-  for (const auto& [key, study] : studies) {
-    for (const Trial* trial : study.trials) {
+  for (const auto& [key, task] : logs) {
+    for (const Trial* trial : task.trials) {
       if (trial->is_right()) continue;
       rows +=
           fmt::format("<tr><td><code>{}</code><td><code>{}</code><td>{}", name_in_html(key.first),
@@ -223,20 +237,21 @@ bool is_report(const std::string& text) {
 
 std::string report_on(const std::vector<Trial>& trials) {
   if (trials.empty()) throw std::runtime_error("the logs hold no trial");
-  std::map<std::tuple<std::string, std::string, int>, Studies> venues;
+  std::map<std::tuple<std::string, std::string, int>, TaskLogs> setups;
   int count = 0;
   for (const Trial& trial : trials) {
-    Study& study =
-        venues[{trial.machine, trial.target, trial.threads}][{trial.kernel, trial.fingerprint}];
-    if (study.trials.empty()) study.number = ++count;
-    study.trials.push_back(&trial);
+    TaskLog& task =
+        setups[{trial.machine, trial.target, trial.threads}][{trial.kernel, trial.fingerprint}];
+    if (task.trials.empty()) task.number = ++count;
+    task.trials.push_back(&trial);
   }
   std::string page = kHead;
-  for (const auto& [venue, studies] : venues) {
-    const auto& [machine, target, threads] = venue;
-    page += fmt::format("<h2>{} on {}, {} thread{}</h2>\n{}\n{}\n{}\n{}\n", escaped(target),
-                        escaped(machine), threads, threads == 1 ? "" : "s", speed_ups(studies),
-                        roofline(studies), searches(studies), failures(studies));
+  for (const auto& [setup, logs] : setups) {
+    const auto& [machine, target, threads] = setup;
+    const WorkloadTimes times(logs);
+    page += fmt::format("<h2>{} on {}, {} thread{}</h2>\n{}\n{}\n{}\n{}\n{}\n", escaped(target),
+                        escaped(machine), threads, threads == 1 ? "" : "s", whole_workload(times),
+                        speed_ups(logs, times), roofline(logs), searches(logs), failures(logs));
   }
   return page + "</html>\n";
 }

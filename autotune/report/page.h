@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trial.h"
+#include "runner/trial.h"
 
 namespace lull::autotune {
 

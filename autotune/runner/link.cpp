@@ -1,10 +1,10 @@
-#include "link.h"
+#include "runner/link.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "cpu_features.h"
-#include "files.h"
+#include "abi/cpu_features.h"
+#include "support/files.h"
 
 namespace lull::autotune {
 namespace {
@@ -67,7 +67,7 @@ Answer Link::ask(Request request) {
       if (run_with_.empty() || !stored_.insert(loadable.file).second) continue;
       const std::string bytes = harness::read_file(loadable.file);
       const std::span data(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-      exchange({.task = Task::store,
+      exchange({.action = Action::store,
                 .variants = {loadable},
                 .patience = kSecondsToStart,
                 .contents = fmt::format("{:02x}", fmt::join(data, ""))});
@@ -76,12 +76,12 @@ Answer Link::ask(Request request) {
   return exchange(request);
 }
 
-Machine Link::identify(const std::string& target, std::uint32_t cpu_features, int threads) {
-  Machine machine = ask({.task = Task::identify,
-                         .target = target,
-                         .threads = threads,
-                         .patience = kSecondsToStart})
-                        .machine;
+MachineInfo Link::identify(const std::string& target, std::uint32_t cpu_features, int threads) {
+  MachineInfo machine = ask({.action = Action::identify,
+                             .target = target,
+                             .threads = threads,
+                             .patience = kSecondsToStart})
+                            .machine;
   if (machine.is_emulated)
     throw std::runtime_error(
         "the runner is being emulated, so its times would mean nothing; see lull tune --estimate");

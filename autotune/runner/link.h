@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <set>
 
-#include "process.h"
-#include "protocol.h"
-#include "timing.h"
+#include "runner/protocol.h"
+#include "support/process.h"
+#include "support/timing.h"
 
 namespace lull::autotune {
 
@@ -28,7 +28,7 @@ class Link {
   Answer ask(Request request);
 
   /// Throws unless the runner's machine can time code that needs `cpu_features`.
-  Machine identify(const std::string& target, std::uint32_t cpu_features, int threads);
+  MachineInfo identify(const std::string& target, std::uint32_t cpu_features, int threads);
 
   harness::Deadline deadline;
 

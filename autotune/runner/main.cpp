@@ -8,21 +8,21 @@
 #include <fstream>
 #include <iostream>
 
-#include "referee.h"
-#include "stand.h"
+#include "runner/evaluator.h"
+#include "runner/runner.h"
 
 namespace lull::autotune {
 namespace {
 
 void serve() {
-  Stand stand;
+  Runner runner;
   for (std::string line; std::getline(std::cin, line);) {
     Answer answer;
     try {
       const Request request = nlohmann::json::parse(line);
       alarm(static_cast<unsigned>(request.patience) +
             2);  // a tuner far away cannot kill this process
-      answer = stand.answer(request);
+      answer = runner.answer(request);
     } catch (const std::exception& error) {
       answer.error = error.what();
     }
@@ -35,7 +35,7 @@ void run_experiments(const std::string& file) {
   std::ifstream lines(file);
   if (!lines) throw std::runtime_error("cannot read " + file);
   Link link(std::filesystem::read_symlink("/proc/self/exe"));
-  std::optional<Machine> machine;
+  std::optional<MachineInfo> machine;
   for (std::string line; std::getline(lines, line);) {
     Experiment experiment = nlohmann::json::parse(line);
     Trial& header = experiment.header;
@@ -43,7 +43,7 @@ void run_experiments(const std::string& file) {
     header.machine = machine->model;
     header.limits = machine->limits;
     std::cerr << header.kernel << '\n';
-    for (const Trial& trial : judge(link, experiment)) std::cout << trial.line();
+    for (const Trial& trial : evaluate(link, experiment)) std::cout << trial.line();
     if (!std::cout.flush()) throw std::runtime_error("cannot write the log");
   }
 }

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "timing.h"
+#include "support/timing.h"
 
 namespace lull::autotune {
 

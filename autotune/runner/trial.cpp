@@ -1,4 +1,4 @@
-#include "trial.h"
+#include "runner/trial.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -6,7 +6,8 @@
 
 #include <fstream>
 
-#include "json_checks.h"
+#include "support/json_checks.h"
+#include "support/knob_names.h"
 
 namespace lull::autotune {
 namespace {
@@ -26,7 +27,8 @@ void check_numbers(const Trial& trial) {
       is_amount(trial.elapsed) && is_amount(trial.limits.flops) && is_amount(trial.limits.bytes);
   bool are_times = !trial.timings.empty() || !(trial.is_right() || trial.chosen);
   for (const Timing& timing : trial.timings) {
-    are_amounts &= is_amount(timing.count) && is_amount(timing.flops) && is_amount(timing.bytes);
+    are_amounts &= is_amount(timing.count) && is_amount(timing.flops) && is_amount(timing.bytes) &&
+                   timing.share >= 0 && timing.share <= 1;
     are_times &= !timing.seconds.empty() &&
                  timing.seconds.size() == timing.default_seconds.size() &&
                  std::ranges::all_of(timing.seconds, is_time) &&
@@ -46,7 +48,8 @@ Trial parse(const json& line) {
   }
   harness::whole_number(line.at("threads"), "threads", 1);
   harness::check_knobs(line.at("schedule"));
-  const Trial trial = line;
+  Trial trial = line;
+  trial.schedule = harness::with_current_names(trial.schedule);
   check_numbers(trial);
   return trial;
 }

@@ -3,12 +3,10 @@
 
 #include <filesystem>
 
-#include "protocol.h"
-#include "ratios.h"
+#include "runner/protocol.h"
+#include "runner/ratios.h"
 
 namespace lull::autotune {
-
-using Knobs = std::map<std::string, int>;
 
 /// A candidate on one call, round by round beside the default schedule.
 struct Timing {
@@ -16,6 +14,8 @@ struct Timing {
   double count = 0;             // how often the workload makes the call; 0 if it does not say
   double flops = 0, bytes = 0;  // that the kernel cannot do without
   std::vector<double> seconds{}, default_seconds{};
+  std::string call{};  // with the shape, it tells which kernels were timed in the same call
+  double share = 1;    // of default_seconds, that the kernel itself takes
 
   /// Where calls are counted, each matters as much as it takes time. Otherwise all are equal.
   [[nodiscard]] double weight() const {
@@ -58,7 +58,8 @@ struct Trial {
   [[nodiscard]] std::string line() const;
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, shape, count, flops, bytes, seconds, default_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Timing, shape, count, flops, bytes, seconds,
+                                                default_seconds, call, share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, machine, target, threads, limits, kernel, fingerprint,
                                    stage, schedule, code, outcome, chosen, elapsed, timings)
 

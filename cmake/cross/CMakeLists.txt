@@ -1,12 +1,13 @@
 # What runs on another kind of CPU: the runner, and the tests of a library emitted for it.
 # scripts/cross drives this.
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 4.4)
 project(lull_cross CXX)
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 20)  # a board's compiler is often older than this machine's
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-set(root "${PROJECT_SOURCE_DIR}/../..")
+set(LULL_UNITY ON)
+set(root  "${PROJECT_SOURCE_DIR}/../..")
 add_compile_options(-O1 -Wno-psabi)
 
 # These two are only headers. They come last, since another GoogleTest lies beside them.

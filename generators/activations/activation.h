@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "lull/activations.h"
+#include "abi/names.h"
+#include "abi/registry.h"
 #include "math/primitives.h"
-#include "registry.h"
 
 namespace lull::generators {
 
@@ -34,14 +34,19 @@ struct Drawn {
 };
 
 struct Activation {
+  [[nodiscard]] detail::Word word() const { return std::string_view(name); }
+
   std::string name;
+  std::vector<std::string> parameter_names;
   detail::Signature signature;
   std::function<Activated(const Expr& x, const std::vector<Expr>& parameters)> apply;
 };
 
-/// Wraps a function of (x, parameter...). Its trainable parameters come first.
+/// Wraps a function of (x, parameter...), whose trainable parameters come first. Their names go
+/// into the library's messages, its manifest and the kernels' loop nests.
 template <class... Parameters>
-Activation define(std::string name, Activated (*function)(const Expr&, Parameters...)) {
+Activation define(std::string name, Activated (*function)(const Expr&, Parameters...),
+                  const std::array<const char*, sizeof...(Parameters)>& parameter_names = {}) {
   static_assert(sizeof...(Parameters) <= ActivationView::kMaxParameters);
   const auto apply = [function](const Expr& x, const std::vector<Expr>& parameters) {
     return [&]<std::size_t... i>(std::index_sequence<i...>) {
@@ -53,7 +58,7 @@ Activation define(std::string name, Activated (*function)(const Expr&, Parameter
 
   detail::Signature signature{.trainable = static_cast<std::uint8_t>((1U << slopes.size()) - 1)};
   ((signature.drawn |= std::is_same_v<Parameters, const Drawn&> << signature.parameters++), ...);
-  return {std::move(name), signature, apply};
+  return {std::move(name), {parameter_names.begin(), parameter_names.end()}, signature, apply};
 }
 
 }  // namespace lull::generators

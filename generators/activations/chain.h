@@ -24,7 +24,10 @@ inline Activation chain(const Activation& first, const Activation& second) {
   signature.parameters += second.signature.parameters;
   signature.trainable |= second.signature.trainable << split;
   signature.drawn |= second.signature.drawn << split;
-  return {first.name + std::string(ActivationView::Name::kThen) + second.name, signature, apply};
+  std::vector<std::string> names = first.parameter_names;
+  for (const std::string& name : second.parameter_names) names.push_back("then_" + name);
+  return {first.name + std::string(ActivationView::Name::kThen) + second.name, names, signature,
+          apply};
 }
 
 }  // namespace lull::generators

@@ -16,8 +16,10 @@ Path user_directory(const char* variable, const Path& in_home) {
 
 Path cache_directory() { return user_directory("XDG_CACHE_HOME", ".cache"); }
 
-std::string fingerprint(const std::string& text) {
-  return fmt::format("{:016x}", std::hash<std::string>{}(text));
+std::string fingerprint(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : text) hash = (hash ^ static_cast<std::uint8_t>(letter)) * 0x100000001b3;
+  return fmt::format("{:016x}", hash);
 }
 
 }  // namespace lull::emit

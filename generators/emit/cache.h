@@ -1,6 +1,6 @@
 #pragma once
 
-#include "files.h"
+#include "support/files.h"
 
 namespace lull::emit {
 
@@ -18,6 +18,7 @@ Path cache_directory();
 /// Lull's folder under the one that an XDG `variable` names, or else under `in_home`.
 Path user_directory(const char* variable, const Path& in_home);
 
-std::string fingerprint(const std::string& text);
+/// The 64-bit FNV-1a hash in hexadecimal. Files store it, so every build has to get the same.
+std::string fingerprint(std::string_view text);
 
 }  // namespace lull::emit

@@ -4,9 +4,12 @@
 
 #include <nlohmann/json.hpp>
 #include <ranges>
+#include <regex>
 #include <set>
 
-#include "process.h"
+#include "activations/inspect.h"
+#include "emit/registry.h"
+#include "support/process.h"
 
 namespace lull::emit {
 namespace {
@@ -15,67 +18,12 @@ namespace fs = std::filesystem;
 using generators::CatalogEntry;
 using generators::Target;
 
-struct BuiltKernel {
-  const CatalogEntry* entry;
-  std::size_t target;
-  Schedule schedule;
-  bool is_stale = false;
-};
-
-/// A C++ string literal. Machine names come from users' files, so nothing is left unescaped.
-std::string literal(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    const bool is_plain =
-        std::isalnum(byte) != 0 || std::string_view("._-=, ").find(letter) != std::string::npos;
-    quoted += is_plain ? std::string(1, letter) : fmt::format("\\{:03o}", byte);
-  }
-  return quoted + '"';
-}
-
-std::string in_registry(const std::string& definitions) {
-  return fmt::format("#include \"registry.h\"\n\nnamespace lull::detail {{\n{}}}\n", definitions);
-}
-
-std::string targets_source(const std::vector<Target>& targets) {
-  std::string rows;
-  for (const Target& target : targets)
-    rows += fmt::format("  {{{}, {}}},\n", literal(target.name), target.cpu_features);
-  return in_registry(fmt::format(
-      "const BuiltTarget kRows[] = {{\n{}}};\nconst Table<BuiltTarget> kTargets{{kRows, {}}};\n",
-      rows, targets.size()));
-}
-
-std::string table_source(detail::Op op, const std::vector<BuiltKernel>& kernels,
-                         const std::vector<Target>& targets) {
-  std::string declarations, rows;
-  std::size_t count = 0;
-  for (const auto& [entry, target, schedule, is_stale] : kernels) {
-    if (entry->key.op != op) continue;
-    const std::string symbol = symbol_name(*entry, targets[target]);
-    declarations +=
-        fmt::format("extern \"C\" [[gnu::visibility(\"hidden\")]] int {}(Arguments*);\n", symbol);
-    const detail::Route route = generators::route_of(entry->key, schedule.knobs);
-    rows += fmt::format(
-        "  {{{}U, {}, {}, {{{}, {}, {}}}, {}, {{{}, {}, {}, {}, {}}}, {}, {}, {}}},\n",
-        entry->key.id(), symbol, target, entry->signature.parameters, entry->signature.trainable,
-        entry->signature.drawn, generators::extra_features(entry->key), route.prefers_cublas,
-        route.tile_rows, route.tile_columns, route.block_rows, route.block_columns,
-        literal(entry->name), literal(generators::to_string(schedule.knobs)),
-        literal(schedule.origin + (is_stale ? ", stale" : "")));
-    ++count;
-  }
-  return in_registry(
-      fmt::format("{}const Kernel kRows[] = {{\n{}  {{}}}};\ntemplate <> Table<Kernel> "
-                  "kernels_of<Op({})>() {{ return {{kRows, {}}}; }}\n",
-                  declarations, rows, static_cast<int>(op), count));
-}
-
 std::string manifest(const std::vector<BuiltKernel>& kernels, const std::vector<Target>& targets) {
   nlohmann::json listing{{"format", 1}};
   for (const Target& target : targets)
     listing["targets"].push_back({{"name", target.name}, {"halide", target.halide}});
+  for (const std::string& activation : activations_in(kernels))
+    listing["parameters"][activation] = generators::interface_of(activation).parameter_names;
   for (const auto& [entry, target, schedule, is_stale] : kernels) {
     listing["kernels"].push_back({{"name", entry->name},
                                   {"target", targets[target].name},
@@ -102,18 +50,17 @@ void order_targets(std::vector<Target>& targets) {
 void mark_stale(std::vector<BuiltKernel>& kernels, const std::vector<Cached>& objects,
                 const std::vector<Target>& targets) {
   std::set<std::pair<std::size_t, std::string>> stale;
-  const auto subject_of = [](const BuiltKernel& kernel) {
-    return std::pair(kernel.target, generators::schedule_name(kernel.entry->key));
+  const auto schedule_of = [](const BuiltKernel& kernel) {
+    return std::pair(kernel.target, kernel.entry->schedule_name());
   };
-  for (auto object = objects.begin(); const BuiltKernel& kernel : kernels) {
-    const Path& file = object++->path;
+  for (const auto& [kernel, object] : std::views::zip(kernels, objects)) {
     const auto& [won, hash] = kernel.schedule.code;
     const Target& target = targets[kernel.target];
     if (kernel.schedule.origin == "default" || target.schedules_name() != target.name) continue;
-    if (hash.empty() || (won == kernel.entry->name && hash != code_hash(file)))
-      stale.insert(subject_of(kernel));
+    if (hash.empty() || (won == kernel.entry->name && hash != code_hash(object.path)))
+      stale.insert(schedule_of(kernel));
   }
-  for (BuiltKernel& kernel : kernels) kernel.is_stale = stale.contains(subject_of(kernel));
+  for (BuiltKernel& kernel : kernels) kernel.is_stale = stale.contains(schedule_of(kernel));
   if (stale.empty()) return;
 
   constexpr int kNamed = 3;
@@ -129,11 +76,14 @@ void mark_stale(std::vector<BuiltKernel>& kernels, const std::vector<Cached>& ob
 
 /// The headers and the packages, by where they go.
 std::map<Path, std::string> shipped_files(const Path& directory) {
+  const std::regex version("@LULL_VERSION@");
   std::map<Path, std::string> files;
   for (const auto& [from, to] : {std::pair(data_path("runtime/include"), directory / "include"),
                                  std::pair(data_path("runtime/package"), directory / "lib")}) {
     for (const Path& file : fs::recursive_directory_iterator(from)) {
-      if (fs::is_regular_file(file)) files[to / file.lexically_relative(from)] = read_file(file);
+      if (!fs::is_regular_file(file)) continue;
+      files[to / file.lexically_relative(from)] =
+          std::regex_replace(read_file(file), version, LULL_VERSION);
     }
   }
   return files;
@@ -149,9 +99,8 @@ bool is_manifest(const std::string& text) {
 void check_directory(const Path& directory, const std::map<Path, std::string>& shipped) {
   const Path listing = directory / "manifest.json";
   refuse_to_overwrite(listing, is_manifest);
-  refuse_to_overwrite(directory / "lib/liblull.a", [](const std::string& archive) {
-    return archive.find("lull_halide_") != std::string::npos;
-  });
+  refuse_to_overwrite(directory / "lib/liblull.a",
+                      [](const std::string& archive) { return archive.contains("lull_halide_"); });
   const bool is_library = fs::exists(listing) && !fs::is_empty(listing);
   for (const auto& file : shipped) {
     refuse_to_overwrite(file.first,
@@ -177,21 +126,17 @@ void emit_library(LibraryRequest request) {
   for (const CatalogEntry& entry : request.kernels) {
     for (std::size_t target = 0; target < targets.size(); ++target) {
       if (!entry.exists_on(targets[target])) continue;
-      kernels.push_back({&entry, target, request.schedules.find(entry.key, targets[target])});
+      kernels.push_back({&entry, target, request.schedules.find(entry, targets[target])});
       objects.push_back(toolchain.kernel(entry, targets[target], {kernels.back().schedule.knobs}));
     }
   }
   if (kernels.empty())
     throw std::invalid_argument("none of those kernels exists for those targets; see lull list");
-  objects.push_back(toolchain.source("registry", targets_source(targets)));
-  const auto ops = detail::names_of(detail::Op{});
-  for (std::size_t op = 0; op < ops.size(); ++op) {
-    objects.push_back(toolchain.source(fmt::format("registry_{}", ops[op]),
-                                       table_source(detail::Op(op), kernels, targets)));
-  }
-  for (const Path& file : std::set<Path>(fs::directory_iterator(data_path("runtime/src")), {})) {
-    if (file.extension() == ".cpp")
-      objects.push_back(toolchain.source(file.stem(), read_file(file)));
+  for (const auto& [name, text] : registry_sources(kernels, targets))
+    objects.push_back(toolchain.source(name, text));
+  for (const Path& file : runtime_files(".cpp")) {
+    const std::string name = file.parent_path().filename().string() + '_' + file.stem().string();
+    objects.push_back(toolchain.source(name, read_file(file)));
   }
   make(objects);
   mark_stale(kernels, objects, targets);

@@ -4,9 +4,10 @@
 
 #include <set>
 
+#include "activations/inspect.h"
 #include "emit/progress.h"
 #include "emit/source_hashes.h"
-#include "process.h"
+#include "support/process.h"
 
 namespace lull::emit {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 using harness::run_command;
 
-/// Points a kernel at runtime/src/halide_hooks.cpp and gpu_hooks.cpp.
+/// Points a kernel at halide_hooks.cpp in runtime/core, or in runtime/cuda.
 harness::Command hook_renames() {
   harness::Command options;
   for (const char* hook : {"do_par_for", "malloc", "free", "error_out_of_memory",
@@ -73,10 +74,11 @@ void Cached::store() const {
 
 std::map<Path, std::string> try_to_make(const std::vector<Cached>& files, bool show_progress,
                                         double seconds_each, const harness::Deadline& deadline) {
+  std::set<Path> seen;
   std::vector<const Cached*> missing;
   std::vector<std::function<void()>> jobs;
   for (const Cached& file : files) {
-    if (file.is_sound()) continue;
+    if (!seen.insert(file.path).second || file.is_sound()) continue;
     missing.push_back(&file);
     jobs.emplace_back([&file] { file.store(); });
   }
@@ -111,29 +113,26 @@ Toolchain::Toolchain(std::string compiler)
       objcopy_(run_command({compiler_, "-print-prog-name=objcopy"})),
       environment_(run_command({compiler_, "--version"}) +
                    run_command({compiler_, "-dumpmachine"})) {
-  for (const Path& file :
-       std::set<Path>(fs::recursive_directory_iterator(data_path("runtime")), {})) {
-    if (file.extension() == ".h") environment_ += fingerprint(read_file(file));
-  }
+  for (const Path& file : runtime_files(".h")) environment_ += fingerprint(read_file(file));
 }
 
 Cached Toolchain::kernel(const generators::CatalogEntry& entry, const generators::Target& target,
                          const Recipe& recipe) const {
-  const generators::CompileRequest request{entry.key, target.halide, recipe,
-                                           symbol_name(entry, target)};
+  const Recipe for_code{entry.space(target).for_code(recipe.knobs), recipe.autoschedule};
+  const std::string symbol = symbol_name(entry, target);
   harness::Command renames = target.is_gpu() ? gpu_hook_renames(target.name) : hook_renames();
   // Halide exports the bodies of parallel loops, and another library's could take their place.
-  renames.push_back("--keep-global-symbol=" + request.symbol);
-  const auto compile = [request, renames, objcopy = objcopy_](const Path& object) {
-    generators::compile(request, generators::Artifact::object, object);
+  renames.push_back("--keep-global-symbol=" + symbol);
+  const auto compile = [=, objcopy = objcopy_](const Path& object) {
+    generators::compile(entry, target, for_code, symbol, generators::Artifact::object, object);
     replace_file(hash_beside(object), fingerprint(read_file(object)));
     harness::Command command{objcopy, object};
     command.insert(command.end(), renames.begin(), renames.end());
     run_command(command);
   };
-  const std::string contents = fmt::format("{} {} {} {}", source_fingerprint(entry.key, target),
-                                           target.halide, recipe.text(), fmt::join(renames, " "));
-  return {entry.name, cache_path(contents, request.symbol + ".o"), compile};
+  const std::string contents = fmt::format("{} {} {} {}", source_fingerprint(entry, target),
+                                           target.halide, for_code.text(), fmt::join(renames, " "));
+  return {entry.name, cache_path(contents, symbol + ".o"), compile};
 }
 
 Cached Toolchain::loadable_kernel(const generators::CatalogEntry& entry,
@@ -156,24 +155,28 @@ Cached Toolchain::source(const std::string& name, const std::string& text) const
   const auto compile = [=, compiler = compiler_](const Path& temporary) {
     const Path file = Path(object).replace_extension(".cpp");
     replace_file(file, text);
-    harness::Command command{compiler,
-                             "-I",
-                             data_path("runtime/include"),
-                             "-I",
-                             data_path("runtime/src"),
-                             "-c",
-                             file,
-                             "-o",
-                             temporary};
+    harness::Command command{
+        compiler, "-I",     data_path("runtime/include"), "-I", data_path("runtime"), "-c", file,
+        "-o",     temporary};
     command.insert(command.end(), flags.begin(), flags.end());
     run_command(command);
   };
   return {name, object, compile};
 }
 
-std::string source_fingerprint(const detail::KernelKey& key, const generators::Target& target) {
-  return sources_where(
-      [&](std::string_view file) { return generators::is_made_from(key, target, file); });
+std::set<Path> runtime_files(std::string_view extension) {
+  std::set<Path> files(fs::recursive_directory_iterator(data_path("runtime")), {});
+  std::erase_if(files, [&](const Path& file) { return file.extension() != extension; });
+  return files;
+}
+
+std::string source_fingerprint(const generators::CatalogEntry& entry,
+                               const generators::Target& target) {
+  static std::map<std::string, std::string> activations;  // working one out takes milliseconds
+  const auto [activation, is_new] = activations.try_emplace(entry.key.activation.whole());
+  if (is_new) activation->second = fingerprint(generators::formulas_of(activation->first));
+  return activation->second +
+         sources_where([&](std::string_view file) { return entry.is_made_from(target, file); });
 }
 
 std::string source_fingerprint() {

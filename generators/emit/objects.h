@@ -2,9 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
+#include "catalog/compile.h"
 #include "emit/tuned.h"
-#include "timing.h"
+#include "support/timing.h"
 
 namespace lull::emit {
 
@@ -54,8 +56,12 @@ class Toolchain {
   std::string environment_;  // the compiler's version and the runtime's headers
 };
 
-/// Covers Halide, its options for LLVM, and every source file that goes into the kernel.
-std::string source_fingerprint(const detail::KernelKey& key, const generators::Target& target);
+/// The runtime's sources or headers.
+std::set<Path> runtime_files(std::string_view extension);
+
+/// Covers Halide, its options for LLVM, the kernel's own activation, and its family's sources.
+std::string source_fingerprint(const generators::CatalogEntry& entry,
+                               const generators::Target& target);
 
 /// The same for all kernels.
 std::string source_fingerprint();

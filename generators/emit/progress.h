@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "timing.h"
+#include "support/timing.h"
 
 namespace lull::emit {
 

@@ -6,8 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "json_checks.h"
-#include "process.h"
+#include "support/json_checks.h"
+#include "support/knob_names.h"
+#include "support/process.h"
 
 namespace lull::emit {
 
@@ -50,8 +51,7 @@ bool is_tuned_file(const Path& file) {
   constexpr std::uintmax_t kLargest = 64 << 20;
   if (!fs::is_regular_file(file) || fs::file_size(file) > kLargest) return false;
   const std::string text = read_file(file);
-  return text.find("\"machine\"") != std::string::npos &&
-         text.find("\"format\"") != std::string::npos;
+  return text.contains("\"machine\"") && text.contains("\"format\"");
 }
 
 /// A target may be spelt in several ways. One for testing uses the schedules of the real one too.
@@ -71,7 +71,7 @@ void name_unknown_keys(const TunedFile& file) {
   static const std::set<std::string> known = [] {
     std::set<std::string> names;
     for (const generators::CatalogEntry& entry : generators::catalog())
-      names.insert(generators::schedule_name(entry.key));
+      names.insert(entry.schedule_name());
     return names;
   }();
   for (const auto& [target, schedules] : file.targets) {
@@ -105,6 +105,8 @@ TunedFile TunedFile::read(const Path& file) {
     for (const json& schedules : stored.at("targets"))
       for (const json& schedule : schedules) harness::check_knobs(schedule);
     TunedFile tuned{stored.at("machine"), stored.at("targets"), {}, file};
+    for (auto& [target, schedules] : tuned.targets)
+      for (auto& [name, knobs] : schedules) knobs = harness::with_current_names(knobs);
     if (stored.contains("code")) stored.at("code").get_to(tuned.code);
     return tuned;
   } catch (const json::exception& error) {
@@ -159,10 +161,10 @@ void TunedSchedules::add(const Path& source) {
       });
 }
 
-Schedule TunedSchedules::find(const detail::KernelKey& key,
+Schedule TunedSchedules::find(const generators::CatalogEntry& kernel,
                               const generators::Target& target) const {
-  const generators::Space space = generators::schedule_space(key, target.halide);
-  const std::string name = generators::schedule_name(key);
+  const generators::Space space = kernel.space(target);
+  const std::string name = kernel.schedule_name();
   for (const TunedFile& file : files_) {
     for (const auto& [stored_for, schedules] : file.targets) {
       if (!schedules.contains(name) || !serves(stored_for, target)) continue;

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "catalog.h"
+#include "catalog/catalog.h"
+#include "catalog/targets.h"
 #include "emit/cache.h"
-#include "targets.h"
 
 namespace lull::emit {
 
@@ -59,7 +59,8 @@ class TunedSchedules {
   }
 
   /// Names a stored schedule on stderr if it no longer fits its kernel, and passes over it.
-  [[nodiscard]] Schedule find(const detail::KernelKey& key, const generators::Target& target) const;
+  [[nodiscard]] Schedule find(const generators::CatalogEntry& kernel,
+                              const generators::Target& target) const;
 
   /// Says so on stderr if the preferred files have no schedule for any of the targets.
   void name_unused(const std::vector<generators::Target>& targets) const;

@@ -40,15 +40,10 @@ inline Expr masked(const Expr& in_range, const Expr& value) {
 Expr also_store(const Expr& element, const Expr& value, const Expr& result,
                 const Expr& condition = Halide::Internal::const_true());
 
-/// How exact a GPU kernel's arithmetic has to be.
-enum class Precision : std::uint8_t {
-  full,
-  rough_division,  // for 16-bit results beside f32 sums
-  rough,           // for 16-bit results alone
-};
-
-/// The lowering step that turns the above into the target's instructions.
-Halide::Internal::Stmt lower_primitives(const Halide::Internal::Stmt& body,
-                                        const Halide::Target& target, Precision precision);
+// The calls that stand for the above until generators/lowering gives them their instructions.
+constexpr const char* kFma = "lull_fma";
+constexpr const char* kFmaOfPairs = "lull_fma_of_pairs";
+constexpr const char* kOrExp2 = "lull_or_exp2";
+constexpr const char* kAlsoStore = "lull_also_store";
 
 }  // namespace lull::generators

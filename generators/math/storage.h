@@ -19,11 +19,6 @@ inline Expr widen(DType dtype, const Expr& stored) {
   return stored;
 }
 
-/// The term `which` of a word of two bf16: 0 is in the upper half.
-inline Expr term_of_pair(const Expr& word, const Expr& which) {
-  return Halide::reinterpret<float>(select(which == 0, word & Expr(0xffff0000U), word << 16));
-}
-
 /// Rounds to nearest even, and keeps NaN.
 inline Expr narrow(DType dtype, const Expr& value) {
   using Halide::cast;

@@ -90,9 +90,7 @@ Call::Call(Signature signature, Phase phase, at::ArrayRef<c10::IValue> arguments
     float_gradient(static_cast<int>(i));
 }
 
-bool Call::draws() const {
-  return arguments_[signature_.kinds()].toStringView().find(kSeed) != std::string_view::npos;
-}
+bool Call::draws() const { return arguments_[signature_.kinds()].toStringView().contains(kSeed); }
 
 bool Call::is_identity() const {
   return arguments_[signature_.name()].toStringView() == Identity::kName.text;

@@ -23,7 +23,7 @@ from .packed_weight import PackedWeight, is_packed
 from .plain import THEN, Arguments
 from .report import Finding
 
-_LAYERS = "linear", "layer_norm", "rms_norm", "group_norm", "batch_norm"
+LAYER_FUNCTIONS = {"linear", "layer_norm", "rms_norm", "group_norm", "batch_norm"}
 _PRODUCTS = functional.linear, functional.gated_linear
 
 _QUERIES = {
@@ -120,7 +120,7 @@ def _activation(node: fx.Node) -> Arguments | None:
 
 def _layer(node: Any) -> Layer | None:
     op = _called(node)
-    if op is None or op not in _LAYERS or node.op != "call_function":
+    if op is None or op not in LAYER_FUNCTIONS or node.op != "call_function":
         return None
     args = node.args
     if node.target is OPERATORS["linear"]:  # lull.torch.linear, or F.linear on a packed weight

@@ -11,9 +11,10 @@ from typing import Any
 from torch import nn
 
 from .activations import Activation, is_silu
+from .patterns import LAYER_FUNCTIONS
 
 _LAYERS = nn.Linear, nn.LayerNorm, nn.RMSNorm, nn.GroupNorm, nn.modules.batchnorm._BatchNorm
-_LAYER_FUNCTIONS = {"linear", "layer_norm", "rms_norm", "group_norm", "batch_norm"}
+
 
 # Capturing a module takes in all that it holds. For the sake of one layer, more than this many
 # would slow the first call by seconds.
@@ -46,7 +47,7 @@ def layers_beside_an_activation(module: nn.Module) -> int:
     parts, names = [*_parts(module)], _names_used(type(module))
     if "silu" not in names and not any(map(is_activation, [*parts, *vars(module).values()])):
         return 0
-    return sum(map(is_layer, [module, *parts])) + len(names & _LAYER_FUNCTIONS)
+    return sum(map(is_layer, [module, *parts])) + len(names & LAYER_FUNCTIONS)
 
 
 def _parts(module: nn.Module) -> Iterator[nn.Module]:

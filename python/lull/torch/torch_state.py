@@ -1,4 +1,4 @@
-"""All that lull.torch asks PyTorch for which PyTorch has no public question."""
+"""Questions about PyTorch's state, such as its modes and tracers, that have no public function."""
 
 import sys
 from types import BuiltinFunctionType
