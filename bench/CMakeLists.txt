@@ -14,7 +14,9 @@ add_library(lull_bench OBJECT EXCLUDE_FROM_ALL main.cpp python_peers.cpp race.cp
 target_compile_options(lull_bench PRIVATE -O0)  # the timed loops are in the platforms
 target_link_libraries(lull_bench PUBLIC lull_harness lull_interleave CLI11::CLI11)
 
-add_library(lull_cpu_bench OBJECT EXCLUDE_FROM_ALL cpu_limits.cpp cpu_platform.cpp onednn_layers.cpp onednn_norms.cpp onednn_peer.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cpu/*.cpp)
+add_library(lull_cpu_bench OBJECT EXCLUDE_FROM_ALL ${sources})
+target_include_directories(lull_cpu_bench PRIVATE .)
 target_link_libraries(lull_cpu_bench PUBLIC lull_bench lull_limits DNNL::dnnl)
 # By flag and not by path, so that Lull and oneDNN share the OpenMP that lies beside oneDNN.
 target_link_options(lull_cpu_bench PUBLIC -fopenmp)

@@ -85,7 +85,7 @@ const CatalogEntry* find_kernel(const detail::KernelName& key) {
   return found == by_id.end() ? nullptr : found->second;
 }
 
-const CatalogEntry& find_kernel(const std::string& name) {
+const CatalogEntry& find_kernel(std::string_view name) {
   const auto key = detail::KernelName::parse(name);
   const CatalogEntry* found = key ? find_kernel(*key) : nullptr;
   if (found == nullptr || found->name != name)

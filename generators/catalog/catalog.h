@@ -40,6 +40,6 @@ const std::vector<CatalogEntry>& catalog();
 const CatalogEntry* find_kernel(const detail::KernelName& key);
 
 /// Throws std::invalid_argument if there is none of that name.
-const CatalogEntry& find_kernel(const std::string& name);
+const CatalogEntry& find_kernel(std::string_view name);
 
 }  // namespace lull::generators

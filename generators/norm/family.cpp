@@ -57,7 +57,11 @@ class NormSweepKernel final : public NormSweepDescriptor<detail::NormSweepKey> {
   }
 
   void adapt(Space& space, const cpu::Registers& /*registers*/) const override {
-    if (key.sweep == NormSweep::moments && key.form == Form::columns) space["rows"].preset = 4;
+    if (key.sweep != NormSweep::moments) return;
+    // It does little for each element, so a single sum would wait for its own additions.
+    if (key.form == Form::columns) space["rows"].preset = 4;
+    if (key.form == Form::rows)
+      space["vectors"].preset = std::min(2, space["vectors"].values.back());
   }
 };
 

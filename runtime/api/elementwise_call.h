@@ -1,9 +1,9 @@
 #pragma once
 
 #include "api/backend.h"
-#include "api/check_parameters.h"
 #include "api/guarded.h"
 #include "api/recorder.h"
+#include "checks/parameters.h"
 #include "lull/elementwise.h"
 
 namespace lull::detail {

@@ -1,8 +1,8 @@
 #include "api/linear_call.h"
 
 #include "api/backend.h"
-#include "api/check_parameters.h"
 #include "api/recorder.h"
+#include "checks/parameters.h"
 
 namespace lull::detail {
 

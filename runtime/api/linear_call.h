@@ -1,8 +1,8 @@
 // linear and gated_linear differ only in having one side or two, so both come through here.
 #pragma once
 
-#include "api/check_weight.h"
 #include "api/guarded.h"
+#include "checks/weight.h"
 #include "core/parameters.h"
 
 namespace lull::detail {

@@ -1,8 +1,8 @@
 // The norms and softmax differ only in which axes their statistics span, so all come through here.
 #pragma once
 
-#include "api/checker.h"
 #include "api/guarded.h"
+#include "checks/checker.h"
 #include "lull/norms.h"
 #include "sweeps/norm_operands.h"
 

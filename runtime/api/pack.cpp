@@ -1,7 +1,7 @@
 #include <cstring>
 
-#include "api/check_weight.h"
 #include "api/guarded.h"
+#include "checks/weight.h"
 #include "cpu/packer.h"
 
 namespace lull {

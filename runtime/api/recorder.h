@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "api/checker.h"
+#include "checks/checker.h"
 #include "core/context_state.h"
 #include "core/parameters.h"
 

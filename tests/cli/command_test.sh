@@ -44,7 +44,7 @@ find_version() {
   cmake -S "finds-$1" -B "finds-$1/build" -DCMAKE_PREFIX_PATH="$PWD/exact"
 }
 for wanted in 0.1 0.1.0 0.0...0.2; do prints "Generating done" find_version $wanted; done
-for wanted in 0.0 0.1.99 0.2 1 0.2...1; do refuses "compatible with requested version" find_version $wanted; done
+for wanted in 0.0 0.1.99 0.2 1 0.2...1; do refuses "considered but not accepted" find_version $wanted; done
 
 # One operation in one type stays small. These have the most kernels.
 for pattern in gated_linear.bf16 gate.bf16 batch_norm.bf16; do

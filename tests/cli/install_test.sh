@@ -24,7 +24,7 @@ cat >mine.json <<END
 END
 "$lull" generate --kernels linear.swish.f32,activate.swish.f32 --schedules mine.json --out emitted
 mv emitted "moved library"
-prints "outputs=1,rows=2" cat "moved library/manifest.json"
+prints "outputs=1,prefetch=1,rows=2" cat "moved library/manifest.json"
 ! nm "moved library/lib/liblull.a" 2>/dev/null | grep ' halide_' || fail "Halide's own symbols are left"
 
 cp -r "$checkout/examples/quickstart" .

@@ -47,14 +47,17 @@ TEST(NormPlan, ChunksCoverEachStatisticOnceAndWhole) {
 }
 
 TEST(NormPlan, ChunksFollowTheCacheAndTheKnob) {
+  EXPECT_EQ(cpu::cache_for_chunks({1, 128 << 10, 1 << 20}), 128 << 10);
+  EXPECT_EQ(cpu::cache_for_chunks({1, 512 << 10, 32 << 20}), 1 << 20);
+  EXPECT_EQ(cpu::cache_for_chunks({1, 2 << 20, 300 << 20}), 2 << 20);
   const NormView view = NormView::trailing(Op::layer_norm, {1 << 17, 256}, 1);
   for (const Machine& machine : all_machines()) {
     for (const int divisor : {4, 8}) {
       const NormPlan plan = cpu::plan_norm(view, Pass::forward, machine, {.l2_divisor = divisor});
       const std::int64_t bytes = plan.chunks.at(view, 0).members * view.width * 4;
       EXPECT_EQ(plan.threads, machine.threads);
-      EXPECT_LE(bytes, machine.l2_bytes / divisor);
-      EXPECT_GE(bytes, machine.l2_bytes / divisor / 2);
+      EXPECT_LE(bytes, cpu::cache_for_chunks(machine) / divisor);
+      EXPECT_GE(bytes, cpu::cache_for_chunks(machine) / divisor / 2);
     }
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/checker.h"
+#include "checks/checker.h"
 #include "core/parameters.h"
 
 namespace lull::detail {

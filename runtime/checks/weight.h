@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/checker.h"
+#include "checks/checker.h"
 #include "core/right_operand.h"
 #include "lull/weight.h"
 

@@ -1,4 +1,4 @@
-#include "api/check_parameters.h"
+#include "checks/parameters.h"
 
 namespace lull::detail {
 namespace {

@@ -1,6 +1,6 @@
+#include "platform.h"
 #include "lull/openmp.h"
 #include "onednn_peer.h"
-#include "platform.h"
 #include "support/process.h"
 
 namespace lull::bench {

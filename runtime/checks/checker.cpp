@@ -1,4 +1,4 @@
-#include "api/checker.h"
+#include "checks/checker.h"
 
 #include "core/device.h"
 
