@@ -57,11 +57,12 @@ def summary(rows: list[Row], is_sparse: bool) -> str:
     groups = grouped(
         counted, lambda row: (row["family"], PASSES.index(row["pass"]), row["threads"])
     )
+    types = [dtype for dtype in TYPES if dtype in map(type_of, counted)]
     return table(
-        ["Family", "Target", "Pass", "Threads", *TYPES],
+        ["Family", "Target", "Pass", "Threads", *types],
         (
             [name, f"{own[0]['target']:g}", PASSES[step], str(threads)]
-            + [verdict([row for row in own if type_of(row) == dtype]) for dtype in TYPES]
+            + [verdict([row for row in own if type_of(row) == dtype]) for dtype in types]
             for (name, step, threads), own in sorted(groups.items())
         ),
     )
@@ -80,15 +81,17 @@ def ratios(rows: list[Row]) -> str:
 
 
 def every_row(rows: list[Row]) -> str:
+    passes = [step for step in PASSES if any(row["pass"] == step for row in rows)]
+
     def cell(own: list[Row]) -> str:
         return " / ".join(map(ratios, grouped(own, lambda row: row["dtype"]).values()))
 
     def line(name: str, own: list[Row]) -> list[str]:
-        cells = [cell([row for row in own if row["pass"] == step]) for step in PASSES]
+        cells = [cell([row for row in own if row["pass"] == step]) for step in passes]
         return [name, f"{own[0]['seconds'] * 1e6:,.1f}", *cells]
 
     groups = grouped(rows, lambda row: title(row) + ", 16-bit weights" * ("/" in row["dtype"]))
-    return table(["Row", "µs", *map(str.title, PASSES)], (line(*group) for group in groups.items()))
+    return table(["Row", "µs", *map(str.title, passes)], (line(*group) for group in groups.items()))
 
 
 def losses(rows: list[Row]) -> str:
@@ -111,7 +114,7 @@ def plot(rows: list[Row], file: Path) -> None:
         for offset, (dtype, colour) in enumerate(TYPES.items(), start=-1):
             values = [row["ratio"] for row in own if type_of(row) == dtype]
             heights = [line + 0.25 * offset + jitter.uniform(-0.07, 0.07) for _ in values]
-            label = dtype if line == 0 else None
+            label = dtype if line == 0 and values else None
             axes.scatter(values, heights, s=12, color=colour, alpha=0.6, linewidths=0, label=label)
         label = "target" if line == 0 else None
         axes.vlines(own[0]["target"], line - 0.42, line + 0.42, color="black", label=label)

@@ -71,7 +71,7 @@ std::vector<Contender> PythonPeers::open(const Row& row) {
     return files;
   };
   const nlohmann::json names =
-      ask({{"action", "open"},
+      ask({{"task", "open"},
            {"op", detail::name_of(call.op)},
            {"phase", detail::name_of(call.phase)},
            {"activation", call.activation},
@@ -88,7 +88,7 @@ std::vector<Contender> PythonPeers::open(const Row& row) {
   std::vector<Contender> peers;
   for (const nlohmann::json& name : names) {
     peers.push_back({name, [this, name](std::int64_t calls) -> double {
-                       return ask({{"action", "time"}, {"peer", name}, {"calls", calls}});
+                       return ask({{"task", "time"}, {"peer", name}, {"calls", calls}});
                      }});
   }
   return peers;

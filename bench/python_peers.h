@@ -20,7 +20,7 @@ class PythonPeers {
   /// Hands the row's operands over. The contenders of the row before are no longer valid.
   std::vector<Contender> open(const Row& row);
 
-  std::string versions() { return ask({{"action", "versions"}}); }
+  std::string versions() { return ask({{"task", "versions"}}); }
 
  private:
   nlohmann::json ask(const nlohmann::json& request);
