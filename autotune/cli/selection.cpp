@@ -2,8 +2,9 @@
 
 #include <set>
 
+#include "activations/inspect.h"
 #include "cli/patterns.h"
-#include "reference/reference.h"
+
 #include "tuner/needs.h"
 #include "workloads/sample_calls.h"
 
@@ -41,7 +42,7 @@ class Companions {
   /// A plan depends on no more of an activation than this, and there are dozens of them.
   static std::string_view stand_in_for(const std::string& activation) {
     if (activation == Identity::kName.text) return Identity::kName.text;
-    return harness::reference_for(activation).parameters.empty() ? "sigmoid" : "hesitation";
+    return generators::interface_of(activation).parameter_names.empty() ? "sigmoid" : "hesitation";
   }
 
   const Names& of(const detail::KernelName& kernel) {
