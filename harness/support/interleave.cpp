@@ -34,12 +34,12 @@ std::vector<std::vector<double>> interleave(const std::vector<Timed>& timed, int
     return true;
   }();
 
-  for (const Timed& heat : timed) {
-    const auto repetition = [&heat](benchmark::State& state) {
-      while (state.KeepRunningBatch(heat.calls)) state.SetIterationTime(heat.time(heat.calls));
+  for (const Timed& one : timed) {
+    const auto repetition = [&one](benchmark::State& state) {
+      while (state.KeepRunningBatch(one.calls)) state.SetIterationTime(one.time(one.calls));
     };
-    benchmark::RegisterBenchmark(std::to_string(&heat - timed.data()), repetition)
-        ->Iterations(heat.calls)
+    benchmark::RegisterBenchmark(std::to_string(&one - timed.data()), repetition)
+        ->Iterations(one.calls)
         ->Repetitions(repetitions)
         ->UseManualTime();
   }
