@@ -48,6 +48,11 @@ Trial parse(const json& line) {
   }
   harness::whole_number(line.at("threads"), "threads", 1);
   harness::check_knobs(line.at("schedule"));
+  // Of a timing's fields, only `call` and `share` may be missing.
+  for (const json& timing : line.at("timings")) {
+    for (const char* name : {"shape", "count", "flops", "bytes", "seconds", "default_seconds"})
+      std::ignore = timing.at(name);
+  }
   Trial trial = line;
   trial.schedule = harness::with_current_names(trial.schedule);
   check_numbers(trial);

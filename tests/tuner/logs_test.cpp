@@ -63,6 +63,9 @@ TEST_F(Logs, WhatIsNoLogIsNamed) {
   refused("\n{\"format\":3}\n", "log:2: it has format 3");
   refused("{\"format\":1}\n", "log:1: it has format 1");
   refused("{\"format\":2}\n", "log:1: not a trial");
+  std::string without_shape = won(4, 0.5).line();
+  without_shape.replace(without_shape.find("\"shape\""), 2, "\"_");
+  refused(without_shape, "key 'shape' not found");
   refused(won(4, 0).line(), "log:1: expected a time above 0");
   refused(std::string(2 << 20, 'x'), "longer than 1 MiB");
   refused("{\"format\":" + std::string(400'000, '[') + std::string(400'000, ']') + "}",
