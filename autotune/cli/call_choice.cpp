@@ -52,11 +52,7 @@ ChosenCall choose_call(Builder& builder, const CallQuery& query, const std::stri
   Kernels matching = kernels_matching(query.pattern);
   if (!query.activation.empty())  // which may lie outside the default library
     matching.append_range(kernels_matching(query.pattern + '.' + query.activation));
-  if (matching.empty()) refuse_pattern(query.pattern);
-  std::erase_if(matching, [&](const CatalogEntry* kernel) { return !kernel->exists_on(target); });
-  if (matching.empty())
-    throw std::invalid_argument(
-        fmt::format("{} has no kernel {}; see lull list", target.name, query.pattern));
+  matching = on_target(std::move(matching), query.pattern, target);
 
   std::vector<std::string> objections;
   for (Call call : calls_fitting(query, matching)) {

@@ -60,14 +60,18 @@ void refuse_pattern(const std::string& pattern) {
       pattern, suggestions));
 }
 
-const generators::CatalogEntry& kernel_matching(const std::string& pattern,
-                                                const generators::Target& target) {
-  Kernels kernels = kernels_matching(pattern);
+Kernels on_target(Kernels kernels, const std::string& pattern, const generators::Target& target) {
   if (kernels.empty()) refuse_pattern(pattern);
   std::erase_if(kernels, [&](const auto* kernel) { return !kernel->exists_on(target); });
   if (kernels.empty())
     throw std::invalid_argument(
         fmt::format("{} has no kernel {}; see lull list", target.name, pattern));
+  return kernels;
+}
+
+const generators::CatalogEntry& kernel_matching(const std::string& pattern,
+                                                const generators::Target& target) {
+  const Kernels kernels = on_target(kernels_matching(pattern), pattern, target);
   if (kernels.size() == 1) return *kernels.front();
   throw std::invalid_argument(
       fmt::format("'{}' matches {} kernels, such as {}; give one from lull list", pattern,

@@ -105,7 +105,9 @@ TestCase Builder::test_case(const CatalogEntry& kernel, const Call& call, bool i
 Trial Builder::header(const CatalogEntry& kernel,
                       const std::vector<harness::Workload>& calls) const {
   // A whole call may be timed: its other kernels too, and the drivers, which are in the runner.
-  std::string text = emit::source_fingerprint() + emit::fingerprint(emit::read_file(setup_.runner));
+  if (runner_fingerprint_.empty())
+    runner_fingerprint_ = emit::fingerprint(emit::read_file(setup_.runner));
+  std::string text = emit::source_fingerprint() + runner_fingerprint_;
   for (const harness::Workload& row : calls)
     text += fmt::format("{} {}\n", row.call.describe(), row.count);
   return {.machine = machine_.model,

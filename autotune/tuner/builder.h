@@ -61,6 +61,7 @@ class Builder {
   emit::TunedSchedules schedules_;
   std::optional<emit::Toolchain> toolchain_;  // planning needs none
   Link link_;
+  mutable std::string runner_fingerprint_;  // from its first use on, as the file has megabytes
   MachineInfo machine_;
   std::map<std::pair<Call, bool>, harness::UsedKernels> plans_;
 };
